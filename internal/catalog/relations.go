@@ -1,0 +1,68 @@
+// Package catalog reads what a PostgreSQL database says about its tables.
+package catalog
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Relation is what decides whether a table's changes can be captured.
+type Relation struct {
+	OID         uint32         `json:"oid"`
+	Name        trail.Name     `json:"name"`
+	Ancestors   []trail.Name   `json:"ancestors"` // nearest first
+	Partitioned bool           `json:"partitioned"`
+	Logged      bool           `json:"logged"`
+	Owned       bool           `json:"owned"` // the session's role may alter it
+	Identity    trail.Identity `json:"identity"`
+	// PrimaryKey and IdentityIndex are set if there is one that can serve as
+	// a replica identity: not deferrable, and with columns that are all sent.
+	PrimaryKey    bool `json:"primary_key"`
+	IdentityIndex bool `json:"identity_index"`
+	// Stored and Virtual are set if there are such generated columns, on a
+	// server that counts them as part of REPLICA IDENTITY FULL.
+	Stored  bool `json:"stored"`
+	Virtual bool `json:"virtual"`
+}
+
+//go:embed relations.sql
+var relationsSQL string
+
+// Relations returns the database's ordinary and partitioned tables, by name.
+func Relations(ctx context.Context, conn *pgx.Conn) ([]Relation, error) {
+	rows, _ := conn.Query(ctx, relationsSQL+" ORDER BY n.nspname, c.relname")
+	return pgx.CollectRows(rows, pgx.RowTo[Relation])
+}
+
+// Keyed reports whether the replica identity is a key.
+func (r Relation) Keyed() bool {
+	return r.Identity == trail.IdentityDefault && r.PrimaryKey || r.Identity == trail.IdentityIndex && r.IdentityIndex
+}
+
+// Within reports whether r is the named table or one of its partitions.
+func (r Relation) Within(name trail.Name) bool {
+	return r.Name == name || slices.Contains(r.Ancestors, name)
+}
+
+// Obstacle says why the table's changes cannot be captured safely, and what to
+// do about it. It is empty if they can.
+func (r Relation) Obstacle() string {
+	switch {
+	case !r.Logged:
+		return fmt.Sprintf("%s is unlogged: run ALTER TABLE %s SET LOGGED, or leave it out with TABLEEXCLUDE %[1]s", r.Name, session.Table(r.Name))
+	case r.Keyed():
+		return ""
+	case r.Virtual && (r.Identity == trail.IdentityFull || !r.PrimaryKey):
+		return fmt.Sprintf("%s has a virtual generated column, so it can be published only with a key as its replica identity: give it one, or leave it out with TABLEEXCLUDE %[1]s", r.Name)
+	case r.Identity != trail.IdentityFull:
+		return fmt.Sprintf("%s has no usable replica identity, so its UPDATEs and DELETEs would fail once it is published: run ADD TRANDATA %[1]s", r.Name)
+	}
+	return ""
+}

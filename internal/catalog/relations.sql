@@ -1,0 +1,29 @@
+SELECT json_build_object(
+  'oid', c.oid::int8,
+  'name', json_build_object('schema', n.nspname, 'table', c.relname),
+  'ancestors', (
+    SELECT json_agg(json_build_object('schema', an.nspname, 'table', ac.relname) ORDER BY a.depth)
+    FROM pg_partition_ancestors(c.oid) WITH ORDINALITY a(oid, depth)
+    JOIN pg_class ac ON ac.oid = a.oid
+    JOIN pg_namespace an ON an.oid = ac.relnamespace
+    WHERE c.relispartition AND a.oid <> c.oid),
+  'partitioned', c.relkind = 'p',
+  'logged', c.relpersistence = 'p',
+  'owned', pg_has_role(c.relowner, 'USAGE'),
+  'identity', CASE c.relreplident WHEN 'd' THEN 'default' WHEN 'i' THEN 'index' WHEN 'f' THEN 'full' ELSE 'nothing' END,
+  'primary_key', keys.primary_key,
+  'identity_index', keys.identity_index,
+  'stored', server.sends_generated AND generated.stored,
+  'virtual', server.sends_generated AND generated.virtual)
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+CROSS JOIN (SELECT current_setting('server_version_num')::int >= 180000 AS sends_generated) server
+CROSS JOIN LATERAL (
+  SELECT bool_or(attgenerated = 's') AS stored, bool_or(attgenerated = 'v') AS virtual, array_agg(attnum) AS numbers
+  FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped) generated
+CROSS JOIN LATERAL (
+  SELECT bool_or(indisprimary) AS primary_key, bool_or(indisreplident) AS identity_index
+  FROM pg_index
+  WHERE indrelid = c.oid AND indisvalid AND indimmediate
+    AND (server.sends_generated OR NOT coalesce((indkey::int2[])[0:indnkeyatts - 1] && generated.numbers, false))) keys
+WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't' AND n.nspname NOT IN ('pg_catalog', 'information_schema')

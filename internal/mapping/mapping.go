@@ -1,0 +1,116 @@
+// Package mapping decides which TABLE or MAP statements apply to a table.
+package mapping
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// OwnSchema holds Trailgate's own tables, which no wildcard selects.
+const OwnSchema = "trailgate"
+
+// Selection is a group's rules and exclusions.
+type Selection struct {
+	Rules    []paramfile.Rule
+	Excludes []paramfile.Pattern
+}
+
+// Of returns the selection of a parameter file.
+func Of(params *paramfile.File) Selection {
+	return Selection{Rules: params.Rules, Excludes: params.Excludes}
+}
+
+// Match is a rule that applies to a table.
+type Match struct {
+	Rule paramfile.Rule
+	// Names are those by which it applies: the table's own, then those of the
+	// tables that it is a partition of, nearest first.
+	Names []trail.Name
+}
+
+// Matches returns the rules that apply to a table, in the file's order.
+func (s Selection) Matches(name trail.Name, ancestors []trail.Name) []Match {
+	lineage := append([]trail.Name{name}, ancestors...)
+	if slices.ContainsFunc(lineage, s.excludes) {
+		return nil
+	}
+	var matches []Match
+	for _, rule := range s.Rules {
+		match := Match{Rule: rule}
+		for _, name := range lineage {
+			if Selects(rule.Source, name) {
+				match.Names = append(match.Names, name)
+			}
+		}
+		if match.Names != nil {
+			matches = append(matches, match)
+		}
+	}
+	return matches
+}
+
+// Selects reports whether a pattern names a table.
+func Selects(p paramfile.Pattern, name trail.Name) bool {
+	return p.Match(name.Schema, name.Table) && (name.Schema != OwnSchema || !p.IsWildcard())
+}
+
+func (s Selection) excludes(name trail.Name) bool {
+	return slices.ContainsFunc(s.Excludes, func(p paramfile.Pattern) bool { return p.Match(name.Schema, name.Table) })
+}
+
+// Target returns where a MAP sends a source table.
+func Target(rule paramfile.Rule, source trail.Name) trail.Name {
+	schema, table := rule.Target.Expand(source.Schema, source.Table)
+	return trail.Name{Schema: schema, Table: table}
+}
+
+// hole stands for a wildcard in a template. No name can hold it.
+const hole = "\x00"
+
+func template(p paramfile.Pattern) trail.Name {
+	schema, table := p.Expand(hole, hole)
+	if p.IsWildcard() {
+		schema, table = strings.ReplaceAll(schema, "?", hole), strings.ReplaceAll(table, "?", hole)
+	}
+	return trail.Name{Schema: schema, Table: table}
+}
+
+// Shared reports whether the rules can send any table but source to target.
+func (s Selection) Shared(source, target trail.Name) bool {
+	return slices.ContainsFunc(s.Rules, func(rule paramfile.Rule) bool {
+		from, to := template(rule.Source), template(rule.Target)
+		other := trail.Name{Schema: origin(from.Schema, to.Schema, target.Schema), Table: origin(from.Table, to.Table, target.Table)}
+		// A hole left in other is a wildcard that the target does not keep,
+		// and it matches that wildcard.
+		return other != source && Target(rule, other) == target && Selects(rule.Source, other) && !s.excludes(other)
+	})
+}
+
+// origin returns the only source name that could give target under the templates.
+func origin(from, to, target string) string {
+	holes := strings.Count(to, hole)
+	if holes == 0 {
+		return from
+	}
+	start, length := strings.Index(to, hole), (len(target)-len(to)+holes)/holes
+	if length < 1 {
+		return ""
+	}
+	return target[start : start+length]
+}
+
+// MayOverlap reports whether some table might match both patterns.
+func MayOverlap(a, b paramfile.Pattern) bool {
+	x, y := template(a), template(b)
+	return partsMayOverlap(x.Schema, y.Schema) && partsMayOverlap(x.Table, y.Table)
+}
+
+// partsMayOverlap compares only what precedes the first wildcard.
+func partsMayOverlap(a, b string) bool {
+	a, _, wildA := strings.Cut(a, hole)
+	b, _, wildB := strings.Cut(b, hole)
+	return a == b || wildA && strings.HasPrefix(b, a) || wildB && strings.HasPrefix(a, b)
+}

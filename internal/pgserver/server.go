@@ -1,0 +1,137 @@
+// Package pgserver runs throwaway PostgreSQL servers for the demo, the tests
+// and the benchmark.
+package pgserver
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/child"
+	"github.com/trailgate/trailgate/internal/session"
+)
+
+// Server listens on a free loopback port, and keeps its data in a temporary
+// folder. Its superuser is postgres.
+type Server struct {
+	Port int
+	// Password is the superuser's. Other users of the machine can reach the port.
+	Password string
+
+	programs string
+	dir      string
+	settings []string
+	owner    *syscall.Credential // set when running as root, which PostgreSQL refuses
+	process  *child.Process
+}
+
+// New makes a server and starts it. Settings are "name=value".
+func New(ctx context.Context, settings ...string) (_ *Server, err error) {
+	s := &Server{Password: rand.Text(), settings: settings}
+	if s.programs, err = Programs(); err != nil {
+		return nil, err
+	}
+	if s.dir, err = os.MkdirTemp("", "trailgate-pg-"); err != nil {
+		return nil, err
+	}
+	if err = s.initialize(); err == nil {
+		err = s.Start(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Remove())
+	}
+	return s, nil
+}
+
+func (s *Server) initialize() error {
+	passwordFile := filepath.Join(s.dir, "password")
+	if err := os.WriteFile(passwordFile, []byte(s.Password), 0o644); err != nil { // the folder is private
+		return err
+	}
+	if os.Geteuid() == 0 {
+		if err := s.giveAway(passwordFile); err != nil {
+			return err
+		}
+	}
+	initdb := s.command("initdb", "--pgdata=data", "--username=postgres", "--pwfile="+passwordFile,
+		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
+	if out, err := initdb.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", initdb.Path, err, out)
+	}
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return err
+	}
+	s.Port = int(netip.MustParseAddrPort(listener.Addr().String()).Port())
+	return listener.Close()
+}
+
+func (s *Server) giveAway(passwordFile string) error {
+	nobody, err := user.Lookup("nobody")
+	if err != nil {
+		return fmt.Errorf("PostgreSQL does not run as root: %w", err)
+	}
+	uid, uidErr := strconv.Atoi(nobody.Uid)
+	gid, gidErr := strconv.Atoi(nobody.Gid)
+	s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	return errors.Join(uidErr, gidErr, os.Chown(s.dir, uid, gid), os.Chown(passwordFile, uid, gid))
+}
+
+func (s *Server) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(s.Program(program), args...)
+	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner}
+	return cmd
+}
+
+// Program returns the path of a PostgreSQL program, such as pgbench.
+func (s *Server) Program(name string) string { return filepath.Join(s.programs, name) }
+
+// URL returns the superuser's address of a database.
+func (s *Server) URL(database string) string {
+	return fmt.Sprintf("postgres://postgres:%s@127.0.0.1:%d/%s?sslmode=disable", s.Password, s.Port, database)
+}
+
+// Start starts a stopped server, and waits until it takes connections.
+func (s *Server) Start(ctx context.Context) (err error) {
+	args := []string{"-D", "data", "-p", strconv.Itoa(s.Port), "-h", "127.0.0.1", "-k", "", "-c", "wal_level=logical"}
+	for _, setting := range s.settings {
+		args = append(args, "-c", setting)
+	}
+	if s.process, err = child.Start(s.command("postgres", args...), filepath.Join(s.dir, "log")); err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(time.Minute); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		conn, err := session.Connect(ctx, s.URL("postgres"))
+		if err == nil {
+			return conn.Close(ctx)
+		}
+		if !s.process.Running() || time.Now().After(deadline) {
+			return fmt.Errorf("PostgreSQL did not start: %w\n%s", err, s.process.Output())
+		}
+	}
+	return ctx.Err()
+}
+
+// Stop is a fast shutdown.
+func (s *Server) Stop() error { return s.process.Stop(syscall.SIGINT) }
+
+// Crash is an immediate shutdown, after which the server must recover.
+func (s *Server) Crash() error { return s.process.Stop(syscall.SIGQUIT) }
+
+// Remove ends the server and deletes its data.
+func (s *Server) Remove() error {
+	if s.process != nil {
+		_ = s.Crash() // how it ends does not matter to data that is being deleted
+	}
+	return os.RemoveAll(s.dir)
+}

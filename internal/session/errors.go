@@ -1,0 +1,55 @@
+package session
+
+import (
+	"errors"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// SQLSTATEs that callers tell apart.
+const (
+	UniqueViolation       = "23505"
+	ExclusionViolation    = "23P01"
+	InsufficientPrivilege = "42501"
+	UndefinedObject       = "42704"
+	ObjectInUse           = "55006"
+	LockNotAvailable      = "55P03"
+)
+
+// Code returns the SQLSTATE of err, or "" if no server reported it.
+func Code(err error) string {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return server.Code
+	}
+	return ""
+}
+
+// ErrInterrupted marks a fault, found by Trailgate itself, that a new
+// connection may cure.
+var ErrInterrupted = errors.New("the connection was interrupted")
+
+// Transient reports whether the same work may succeed on a new connection.
+func Transient(err error) bool {
+	if errors.Is(err, ErrInterrupted) {
+		return true
+	}
+	switch code := Code(err); code {
+	case "":
+	case "40001", "40P01", LockNotAvailable, // conflicts
+		"57014", "57P01", "57P02", "57P03", "57P05", "25P03", // cancelled, shutting down, starting
+		"53300", // too many connections
+		"25006": // a primary that has become a standby
+		return true
+	default:
+		return strings.HasPrefix(code, "08") && code != "08P01"
+	}
+	// Not net.Error: a file's errors satisfy that too.
+	_, network := errors.AsType[*net.OpError](err)
+	_, dns := errors.AsType[*net.DNSError](err)
+	return network || dns || pgconn.Timeout(err) || errors.Is(err, pgconn.ErrConnClosed) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, pgconn.ErrReadOnlyConnection) || errors.Is(err, pgconn.ErrStandbyConnection)
+}

@@ -1,0 +1,147 @@
+package syntax
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Args reads the terms of a statement or a group from left to right. The first
+// failure sticks and ends the terms, so a reader checks only at Finish.
+type Args struct {
+	source *source
+	terms  []*term
+	last   *term  // the term read last, which messages point at
+	err    *error // shared with the groups inside
+}
+
+// More reports whether a term is left.
+func (a *Args) More() bool { return len(a.terms) > 0 && *a.err == nil }
+
+// Where returns "file:line" of the term read last.
+func (a *Args) Where() string { return fmt.Sprintf("%s:%d", a.source.name, a.last.Pos.Line) }
+
+// Failf records a fault at the term read last.
+func (a *Args) Failf(format string, args ...any) {
+	if *a.err == nil {
+		*a.err = a.source.errorAt(a.last.Pos, fmt.Sprintf(format, args...))
+	}
+}
+
+// Shown returns the term read last as a message may quote it.
+func (a *Args) Shown() string {
+	if a.last.Group != nil {
+		return "("
+	}
+	start := a.last.Pos.Offset
+	return a.source.excerpt(start, start+len(a.last.Word)+len(a.last.String))
+}
+
+// Finish returns the first fault. A term left over is one.
+func (a *Args) Finish() error {
+	if a.More() {
+		a.advance()
+		a.Failf("%s is not expected here", a.Shown())
+	}
+	return *a.err
+}
+
+func (a *Args) advance() *term {
+	a.last, a.terms = a.terms[0], a.terms[1:]
+	return a.last
+}
+
+// take reads a term for which fits holds, or fails and returns an empty one.
+func (a *Args) take(what string, fits func(*term) bool) *term {
+	switch {
+	case !a.More():
+		a.Failf("expected %s after %s", what, a.Shown())
+	case !fits(a.advance()):
+		a.Failf("expected %s, not %s", what, a.Shown())
+	default:
+		return a.last
+	}
+	return &term{Group: &group{}}
+}
+
+// Accept reads the given keywords, in any letter case, if they all come next.
+func (a *Args) Accept(keywords ...string) bool {
+	if !a.More() || len(a.terms) < len(keywords) {
+		return false
+	}
+	for i, keyword := range keywords {
+		if !strings.EqualFold(a.terms[i].Word, keyword) {
+			return false
+		}
+	}
+	for range keywords {
+		a.advance()
+	}
+	return true
+}
+
+// Choice reads one of the keywords, in any letter case, and returns it as given here.
+func (a *Args) Choice(keywords ...string) string {
+	for _, keyword := range keywords {
+		if a.Accept(keyword) {
+			return keyword
+		}
+	}
+	what := keywords[len(keywords)-1]
+	if len(keywords) > 1 {
+		what = strings.Join(keywords[:len(keywords)-1], ", ") + " or " + what
+	}
+	a.take(what, func(*term) bool { return false })
+	return ""
+}
+
+// Word reads a word as it was typed, with any double quotes in it.
+func (a *Args) Word(what string) string {
+	return a.take(what, func(t *term) bool { return t.Word != "" }).Word
+}
+
+// Text reads a value: a 'string', a "string" or a bare word.
+func (a *Args) Text(what string) string {
+	t := a.take(what, func(t *term) bool {
+		return t.Group == nil && len(t.Word)+len(t.String) > 0 && t.String != "''" && t.Word != `""`
+	})
+	text := t.Word + t.String
+	for _, quote := range []string{`'`, `"`} {
+		if len(text) > 1 && strings.HasPrefix(text, quote) && strings.HasSuffix(text, quote) {
+			return strings.ReplaceAll(text[1:len(text)-1], quote+quote, quote)
+		}
+	}
+	return text
+}
+
+// Int reads a whole number between low and high.
+func (a *Args) Int(low, high int) int {
+	var n int
+	a.take(fmt.Sprintf("a whole number from %d to %d", low, high), func(t *term) bool {
+		var err error
+		n, err = strconv.Atoi(t.Word)
+		return err == nil && low <= n && n <= high
+	})
+	return n
+}
+
+// Parenthesized reads a group. Its faults are this statement's.
+func (a *Args) Parenthesized(what string) *Args {
+	t := a.take(what, func(t *term) bool { return t.Group != nil })
+	return &Args{source: a.source, terms: t.Group.Terms, last: a.last, err: a.err}
+}
+
+var groupName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,31}$`)
+
+// IsGroupName reports whether name can be an Extract's or a Replicat's. Such a
+// name is safe in the names of files, slots and publications.
+func IsGroupName(name string) bool { return groupName.MatchString(name) }
+
+// GroupNameRule words IsGroupName for messages.
+const GroupNameRule = "a group name (a letter, then up to 31 letters, digits or underscores)"
+
+// GroupName reads the name of an Extract or a Replicat, in lower case.
+func (a *Args) GroupName() string {
+	return strings.ToLower(a.take(GroupNameRule, func(t *term) bool { return IsGroupName(t.Word) }).Word)
+}

@@ -1,0 +1,167 @@
+package paramfile
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func parse(t *testing.T, text string) *File {
+	t.Helper()
+	f, err := Parse("x.prm", strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func pattern(t *testing.T, text string) Pattern {
+	t.Helper()
+	p, err := ParsePattern(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+var byText = cmp.Comparer(func(a, b Pattern) bool { return a.text == b.text })
+
+const extractFile = `-- it's the shop's Extract
+extract EShop
+SourceDB 'postgres://u:it''s@h/db?a=1&b=2' -- a comment
+EXTTRAIL ./dirdat/sa
+TRANLOGOPTIONS &
+  STREAMINGOPTIONS (publication_names="my*123,my_publication2,123 pub";)
+TABLE table.map ;
+IGNORETRUNCATES
+TABLE
+  shop."Order; Lines"--why not
+  ;
+TABLEEXCLUDE shop.tmp_*;`
+
+func TestExtractFileInEveryWayItIsSaved(t *testing.T) {
+	want := &File{
+		Name: "x.prm", Process: Extract, Group: "eshop",
+		Database:     Database{Address: "postgres://u:it's@h/db?a=1&b=2"},
+		Trails:       []string{"./dirdat/sa"},
+		Publications: []string{"my*123", "my_publication2", "123 pub"},
+		Rules: []Rule{
+			{Source: pattern(t, "table.map"), Truncates: true, Where: "x.prm:7"},
+			{Source: pattern(t, `shop."Order; Lines"`), Where: "x.prm:9"},
+		},
+		Excludes: []Pattern{pattern(t, "shop.tmp_*")},
+	}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(extractFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{
+		"plain":           extractFile,
+		"Windows":         "\uFEFF" + strings.ReplaceAll(extractFile, "\n", " \t\r\n") + "\r\n",
+		"UTF-16":          utf16,
+		"Latin-1 comment": extractFile + " -- gr\xf6\xdfe",
+	} {
+		if diff := cmp.Diff(want, parse(t, text), byText); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestReplicatFile(t *testing.T) {
+	got := parse(t, `REPLICAT r
+TARGETDB warehouse
+NOBATCHSQL
+BATCHSQL BATCHTRANSOPS 5, BYTESPERQUEUE 6 OPSPERQUEUE 7, OPSPERBATCH 8, TRACE, BATCHESPERQUEUE 50
+GROUPTRANSOPS 9
+DBOPTIONS NOSUPPRESSTRIGGERS, _BATCHMECHANISM 2
+MAP source.* TARGET target.old_*;
+MAPEXCLUDE source.x
+GETTRUNCATES`)
+	want := &File{
+		Name: "x.prm", Process: Replicat, Group: "r", Database: Database{Address: "warehouse"},
+		Rules:    []Rule{{Source: pattern(t, "source.*"), Target: pattern(t, "target.old_*"), Where: "x.prm:7"}},
+		Excludes: []Pattern{pattern(t, "source.x")},
+		Apply:    Apply{BatchTransOps: 5, BytesPerQueue: 6, OpsPerQueue: 7, OpsPerBatch: 8, Trace: true, GroupTransOps: 9, FireTriggers: true},
+		Notices: []string{
+			"x.prm:4: BATCHESPERQUEUE has no effect: a batch may hold any number of statements",
+			"x.prm:6: _BatchMechanism has no effect: BATCHSQL chooses its statements itself",
+			"x.prm:9: GETTRUNCATES has no effect: it applies only to the TABLE or MAP statements after it",
+		},
+	}
+	if diff := cmp.Diff(want, got, byText); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestErrorsSayWhereAndWhy(t *testing.T) {
+	for text, want := range map[string]string{
+		"EXTRACT e\n  FROB 1":                    "x.prm:2:3: FROB is not a parameter that this release supports; docs/parameters.md lists them\n    FROB 1",
+		"EXTRACT e\nMAP a.b, TARGET a.b;":        "x.prm:2:1: MAP belongs in the file of a group of kind REPLICAT",
+		"TABLE a.b":                              "x.prm:1:1: TABLE must end with a semicolon",
+		"TABLE a.b\nTABLE a.c;":                  "x.prm:2:1: the TABLE statement before TABLE lacks its semicolon",
+		"TABLE orders;":                          "x.prm:1:7: a table is named in two parts",
+		"TABLE a.b, COLS (x);":                   "x.prm:1:12: COLS is not an option of TABLE",
+		"MAP a.b;":                               "x.prm:1:5: expected TARGET after a.b",
+		"MAP a.b, TARGET a.b?;":                  "x.prm:1:17: a target takes only the wildcard *",
+		"GROUPTRANSOPS 0":                        "x.prm:1:15: expected a whole number from 1 to 1000000000, not 0",
+		"BATCHSQL BATCHERRORMODE":                "x.prm:1:10: BATCHERRORMODE is refused",
+		"DBOPTIONS":                              "x.prm:1:1: expected SUPPRESSTRIGGERS, NOSUPPRESSTRIGGERS,",
+		"NOBATCHSQL please":                      "x.prm:1:12: please is not expected here",
+		"EXTRACT ../e":                           "x.prm:1:9: expected a group name",
+		"EXTTRAIL aa\nEXTTRAIL bb":               "x.prm:2:10: an Extract writes one trail",
+		"SOURCEDB 'x":                            "x.prm:1:10: this quote is not closed",
+		"SOURCEDB ‘x’":                           "x.prm:1:10: ‘ is a typographic quote",
+		"TABLE\u00a0a.b;":                        "x.prm:1:6: U+00A0 is an invisible character",
+		"TABLE a.gr\xf6\xdfe;":                   "x.prm:1:11: byte 0xF6 is not UTF-8",
+		"TRANLOGOPTIONS STREAMINGOPTIONS (a\n":   "x.prm:1:33: this ( is never closed",
+		"TRANLOGOPTIONS STREAMINGOPTIONS (a=b;)": "x.prm:1:34: expected publication_names, not a",
+		"X " + strings.Repeat("(", 1000):         "nest deeper than 64",
+		strings.Repeat("\n", 1<<20+1):            "larger than 1 MiB",
+	} {
+		if _, err := Parse("x.prm", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.60q:\n got %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestErrorsHoldNoPassword(t *testing.T) {
+	for _, text := range []string{
+		"SOURCEDB 'postgres://u:sesame@h/db' extra",
+		"SOURCEDB postgres://u:open,sesame@h/db",
+		"SOURCEDB 'postgres://u:open'sesame@h/db'",
+		"SOURCEDB 'postgres://h/db?password=sesame",
+		"SOURCEDB host=h password=sesame",
+		"SOURCEDB x USERID u, PASSWORD sesame",
+		"postgres://u:sesame@h/db",
+	} {
+		if _, err := Parse("x.prm", strings.NewReader(text)); err == nil || strings.Contains(err.Error(), "sesame") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+func TestPatterns(t *testing.T) {
+	for _, c := range []struct {
+		pattern, schema, table string
+		want                   bool
+	}{
+		{"Shop.ORDERS", "shop", "orders", true},
+		{"shop.orders", "shop", "Orders", false},
+		{"*.*", "a.b", "line\nbreak", true},
+		{"shop.ord?r*", "shop", "ordér_lines", true},
+		{`"a.b"."We""ird"`, "a.b", `We"ird`, true},
+		{`"a.b".x`, "axb", "x", false},
+		{`s."Order*"`, "s", "OrderLines", true},
+		{`s."a\*"`, "s", "ab", false},
+		{`s."a\*"`, "s", "a*", true},
+	} {
+		if got := pattern(t, c.pattern).Match(c.schema, c.table); got != c.want {
+			t.Errorf("%s matches %q.%q: %v", c.pattern, c.schema, c.table, got)
+		}
+	}
+	if schema, table := pattern(t, "dw.old_*").Expand("shop", "Orders"); schema != "dw" || table != "old_Orders" {
+		t.Errorf("Expand = %s.%s", schema, table)
+	}
+}

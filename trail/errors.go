@@ -1,0 +1,41 @@
+package trail
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrEnd means that all that has been written so far has been read. Unlike
+// other errors it is not final: the next call sees what has been added.
+var ErrEnd = errors.New("end of the trail")
+
+var errNewer = errors.New("comes from a newer Trailgate; upgrade to read this trail")
+
+// DamageError reports a file that is missing, belongs to another trail, or
+// does not hold the bytes that were written.
+type DamageError struct {
+	File   string
+	Offset int64
+	Err    error
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("trail file %s, offset %d: %v; restore the file from a good copy", e.File, e.Offset, e.Err)
+}
+
+func (e *DamageError) Unwrap() error { return e.Err }
+
+// GapError reports that transactions a Reader was asked for begin in files
+// before the first one present.
+type GapError struct {
+	First string // the first file present
+	Needs string // the file before it
+	// Earliest is the first commit after which the files present are whole.
+	// It is zero if they hold no whole transaction.
+	Earliest CommitID
+}
+
+func (e *GapError) Error() string {
+	return fmt.Sprintf("trail file %s, offset 0: the file is missing, and changes that come before %s are still needed; restore the earlier files",
+		e.Needs, e.First)
+}

@@ -1,0 +1,138 @@
+package trail
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const seqDigits = 9
+
+// Files names the files of one trail.
+type Files struct {
+	fs     FS
+	prefix string
+	only   string // if set, no other file counts as present
+}
+
+// In returns the trail with the given prefix in fsys.
+func In(fsys FS, prefix string) Files { return Files{fs: fsys, prefix: prefix} }
+
+// At returns the trail whose files' paths start with prefix, as "dirdat/sa".
+func At(prefix string) Files { return In(folder(filepath.Dir(prefix)), filepath.Base(prefix)) }
+
+// Find returns the existing trail that path names: a prefix, a folder that
+// holds one trail, or a file, which then stands alone.
+func Find(path string) (Files, error) {
+	if seqs, err := At(path).list(); len(seqs) > 0 {
+		return At(path), err
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Files{}, fmt.Errorf("no trail at %s: name a prefix such as dirdat/sa, a folder or a file", path)
+	case err != nil:
+		return Files{}, err
+	case info.IsDir():
+		return findInFolder(path)
+	}
+	prefix, _, ok := splitName(filepath.Base(path))
+	if !ok {
+		return Files{}, fmt.Errorf("%s is not named like a trail file: a prefix, then %d digits", path, seqDigits)
+	}
+	return Files{fs: folder(filepath.Dir(path)), prefix: prefix, only: filepath.Base(path)}, nil
+}
+
+func findInFolder(path string) (Files, error) {
+	names, err := folder(path).List()
+	if err != nil {
+		return Files{}, err
+	}
+	var prefixes []string
+	for _, name := range names {
+		// Copying tools keep their own data in hidden files.
+		if prefix, _, ok := splitName(name); ok && name[0] != '.' && !slices.Contains(prefixes, prefix) {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	switch len(prefixes) {
+	case 0:
+		return Files{}, fmt.Errorf("folder %s holds no trail files", path)
+	case 1:
+		return In(folder(path), prefixes[0]), nil
+	}
+	return Files{}, fmt.Errorf("folder %s holds several trails (%s): name one, such as %s",
+		path, strings.Join(prefixes, ", "), filepath.Join(path, prefixes[0]))
+}
+
+func splitName(name string) (prefix string, seq uint32, ok bool) {
+	cut := len(name) - seqDigits
+	if cut < 1 {
+		return "", 0, false
+	}
+	n, err := strconv.ParseUint(name[cut:], 10, 32)
+	return name[:cut], uint32(n), err == nil
+}
+
+func (f Files) String() string { return f.fs.Path(f.prefix) }
+
+// Path is what messages call the file with the given sequence number.
+func (f Files) Path(seq uint32) string { return f.fs.Path(f.name(seq)) }
+
+func (f Files) name(seq uint32) string { return fmt.Sprintf("%s%0*d", f.prefix, seqDigits, seq) }
+
+func (f Files) counts(name string) bool { return f.only == "" || f.only == name }
+
+func (f Files) open(seq uint32) (ReadFile, error) {
+	if !f.counts(f.name(seq)) {
+		return nil, fs.ErrNotExist
+	}
+	return f.fs.Open(f.name(seq))
+}
+
+// list returns the sequence numbers present, in order.
+func (f Files) list() ([]uint32, error) {
+	names, err := f.fs.List()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var seqs []uint32
+	for _, name := range names {
+		if prefix, seq, ok := splitName(name); ok && prefix == f.prefix && f.counts(name) {
+			seqs = append(seqs, seq)
+		}
+	}
+	slices.Sort(seqs)
+	return seqs, err
+}
+
+// Describe reads the first file's header. It returns ErrEnd if there is no
+// file yet.
+func (f Files) Describe() (Info, error) {
+	seqs, err := f.list()
+	if err != nil {
+		return Info{}, err
+	}
+	if len(seqs) == 0 {
+		return Info{}, ErrEnd
+	}
+	h, err := f.readHeader(seqs[0], "")
+	return h.Info, err
+}
+
+// errorAt locates err. What a newer release wrote is not damage.
+func (f Files) errorAt(at Position, err error) error {
+	if errors.Is(err, errNewer) {
+		return fmt.Errorf("trail file %s, offset %d: %w", f.Path(at.Seq), at.Offset, err)
+	}
+	return &DamageError{File: f.Path(at.Seq), Offset: at.Offset, Err: err}
+}
+
+func (f Files) missing(seq uint32) error {
+	return f.errorAt(Position{Seq: seq}, errors.New("the file is missing"))
+}

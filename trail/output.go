@@ -1,0 +1,101 @@
+package trail
+
+import (
+	"fmt"
+	"time"
+)
+
+func (w *Writer) fail(err error) {
+	if w.err == nil && err != nil {
+		w.err = fmt.Errorf("writing trail file %s: %w", w.files.Path(w.header.Seq), err)
+	}
+}
+
+// writeBlocks empties w.raw. It is longer than a block only if it holds a
+// single record, which is then written in fragments.
+func (w *Writer) writeBlocks() {
+	raw := w.raw
+	for ; len(raw) > maxRaw; raw = raw[maxRaw:] {
+		w.writeBlock(kindData, hasMore, raw[:maxRaw])
+	}
+	if len(raw) > 0 {
+		w.writeBlock(kindData, w.flags, raw)
+		w.dirty = true
+	}
+	if w.raw, w.flags = w.raw[:0], 0; cap(w.raw) > 2*maxRaw {
+		w.raw = nil
+	}
+}
+
+func (w *Writer) writeBlock(kind blockKind, flags blockFlags, raw []byte) {
+	if w.err != nil {
+		return
+	}
+	w.out = append(w.out[:0], make([]byte, blockHeaderSize)...)
+	if len(raw) > 0 {
+		w.out = compressor.EncodeAll(raw, w.out)
+	}
+	payload := w.out[blockHeaderSize:]
+	b := block{
+		kind: kind, flags: flags, stored: uint32(len(payload)), raw: uint32(len(raw)),
+		offset: w.offset, synced: w.synced, progress: w.progress, crc: checksum(payload),
+	}
+	b.appendHeader(w.out[:0], w.salt)
+	w.append(w.out)
+}
+
+func (w *Writer) append(b []byte) {
+	n, err := w.file.Write(b)
+	w.offset += int64(n)
+	w.fail(err)
+}
+
+func (w *Writer) sync() {
+	if w.err == nil {
+		w.fail(w.file.Sync())
+	}
+	if w.err == nil {
+		w.synced, w.dirty = w.offset, false
+	}
+}
+
+// seal closes the file. The seal vouches for every byte before it.
+func (w *Writer) seal(kind blockKind) {
+	w.writeBlocks()
+	w.sync()
+	w.writeBlock(kind, 0, nil)
+	w.sync()
+	w.fail(w.file.Close())
+	w.file = nil
+}
+
+// publish starts the next file. It gets its name only once its header is on
+// the disk, and the previous file is there up to w.offset.
+func (w *Writer) publish() {
+	if w.err != nil {
+		return
+	}
+	h := header{
+		Info: w.header.Info, Seq: w.header.Seq, Created: time.Now().UTC(),
+		PreviousEnd: w.offset, Continues: w.open, Last: w.last, LatestTime: w.progress.latest,
+	}
+	if h.PreviousEnd > 0 {
+		h.Seq++
+	}
+	w.header, w.salt, w.offset = h, h.salt(), 0
+	clear(w.layouts)
+
+	name := w.files.name(h.Seq)
+	encoded, err := h.encode()
+	w.fail(err)
+	file, err := w.files.fs.Create(name + ".tmp")
+	if w.fail(err); err != nil {
+		return
+	}
+	w.file = file
+	w.append(encoded)
+	if w.sync(); w.err == nil {
+		w.fail(w.files.fs.Rename(name+".tmp", name))
+		w.fail(w.files.fs.Sync("."))
+	}
+}
