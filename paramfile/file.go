@@ -54,11 +54,20 @@ type Rule struct {
 	Source Pattern
 	// Target is set for MAP.
 	Target Pattern
-	// Truncates is GETTRUNCATES.
-	Truncates bool
+	Truncates Choice
 	// Where is the statement's file and line.
 	Where string
 }
+
+// Choice is which of a pair such as GETTRUNCATES and IGNORETRUNCATES is in force.
+type Choice uint8
+
+// Unstated leaves the choice to the process.
+const (
+	Unstated Choice = iota
+	Get
+	Ignore
+)
 
 // Apply is how a Replicat applies changes. A zero number is one that the file
 // does not set.
@@ -99,7 +108,7 @@ type parser struct {
 	*File
 	known     []parameter
 	keyword   string // of the statement being read
-	truncates *bool
+	truncates Choice
 	unused    string // a positional parameter that no rule has followed yet
 }
 

@@ -48,8 +48,8 @@ func TestExtractFileInEveryWayItIsSaved(t *testing.T) {
 		Trails:       []string{"./dirdat/sa"},
 		Publications: []string{"my*123", "my_publication2", "123 pub"},
 		Rules: []Rule{
-			{Source: pattern(t, "table.map"), Truncates: true, Where: "x.prm:7"},
-			{Source: pattern(t, `shop."Order; Lines"`), Where: "x.prm:9"},
+			{Source: pattern(t, "table.map"), Where: "x.prm:7"},
+			{Source: pattern(t, `shop."Order; Lines"`), Truncates: Ignore, Where: "x.prm:9"},
 		},
 		Excludes: []Pattern{pattern(t, "shop.tmp_*")},
 	}

@@ -59,9 +59,9 @@ var parameters = []parameter{
 	{name: "DBOPTIONS", process: Replicat, arguments: "option...", options: databaseOptions, read: readOptions(databaseOptions, 1),
 		help: "How the target session behaves."},
 
-	{name: "GETTRUNCATES", byDefault: "in Extract", read: readTruncates(true),
+	{name: "GETTRUNCATES", byDefault: "in Extract", read: readTruncates(Get),
 		help: "Later TABLE and MAP statements carry TRUNCATE."},
-	{name: "IGNORETRUNCATES", byDefault: "in Replicat", read: readTruncates(false),
+	{name: "IGNORETRUNCATES", byDefault: "in Replicat", read: readTruncates(Ignore),
 		help: "Later TABLE and MAP statements drop TRUNCATE, with a warning each time."},
 }
 

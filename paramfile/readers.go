@@ -37,10 +37,7 @@ func readPattern(args *syntax.Args) Pattern {
 }
 
 func readRule(p *parser, args *syntax.Args) {
-	rule := Rule{Where: args.Where(), Source: readPattern(args), Truncates: p.Process == Extract}
-	if p.truncates != nil {
-		rule.Truncates = *p.truncates
-	}
+	rule := Rule{Where: args.Where(), Source: readPattern(args), Truncates: p.truncates}
 	if p.Process == Replicat {
 		args.Choice("TARGET")
 		if rule.Target = readPattern(args); rule.Target.hasWildcard('?') {
@@ -60,9 +57,9 @@ func readExclude(p *parser, args *syntax.Args) {
 	p.Excludes = append(p.Excludes, readPattern(args))
 }
 
-func readTruncates(get bool) func(*parser, *syntax.Args) {
+func readTruncates(choice Choice) func(*parser, *syntax.Args) {
 	return func(p *parser, args *syntax.Args) {
-		p.truncates, p.unused = &get, args.Where()+": "+p.keyword
+		p.truncates, p.unused = choice, args.Where()+": "+p.keyword
 	}
 }
 

@@ -15,21 +15,17 @@ import (
 	"github.com/trailgate/trailgate/internal/syntax"
 )
 
-// GroupName returns a group's name as the home's files spell it.
-func GroupName(typed string) (string, error) {
-	if !syntax.IsGroupName(typed) {
-		return "", fmt.Errorf("%q is not %s", typed, syntax.GroupNameRule)
-	}
-	return strings.ToLower(typed), nil
-}
-
 func (h Home) lockPath(group string) string { return h.Path(filepath.Join("dirpcs", group+".lock")) }
 
-// Lock makes the caller the only one to run or change the group, until it
-// calls unlock or dies.
-func (h Home) Lock(ctx context.Context, group string) (unlock func(), err error) {
+// Lock makes the caller the only one to run or change a group, until it calls
+// unlock or dies. It returns the name as the home's files spell it.
+func (h Home) Lock(ctx context.Context, typed string) (group string, unlock func(), err error) {
+	if !syntax.IsGroupName(typed) {
+		return "", nil, fmt.Errorf("%q is not %s", typed, syntax.GroupNameRule)
+	}
+	group = strings.ToLower(typed)
 	if err := MakeFolder(h.Path("dirpcs")); err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	// Alive holds the lock for a moment, and so does a process being killed.
 	wait, cancel := context.WithTimeout(ctx, time.Second)
@@ -37,9 +33,18 @@ func (h Home) Lock(ctx context.Context, group string) (unlock func(), err error)
 	lock := flock.New(h.lockPath(group), flock.SetPermissions(0o640))
 	_, err = lock.TryLockContext(wait, 10*time.Millisecond)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("group %s is already running in home %s; stop it first", group, h)
+		return "", nil, fmt.Errorf("group %s is already running in home %s; stop it first", group, h)
 	}
-	return func() { _ = lock.Close() }, err
+	return group, func() { _ = lock.Close() }, err
+}
+
+// Claim is Lock for a group that must exist. It leaves no trace in a folder
+// that was taken for the home by mistake.
+func Claim[T any](ctx context.Context, records Records[T], typed string) (group string, unlock func(), err error) {
+	if group = strings.ToLower(typed); syntax.IsGroupName(typed) && !records.Has(group) {
+		return "", nil, errors.New(records.absent(group))
+	}
+	return records.home.Lock(ctx, typed)
 }
 
 // Alive reports whether a process holds the group's lock.

@@ -1,6 +1,8 @@
 package home
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/trailgate/trailgate/trail"
@@ -61,9 +63,18 @@ func (r *Run) Checkpoint(lag time.Duration) {
 	r.Checkpointed, r.LagSeconds = time.Now().UTC(), max(lag, 0).Seconds()
 }
 
-// End notes that the process ends, with err if that is not nil.
-func (r *Run) End(err error) {
-	if r.Running = false; err != nil {
+// Begin notes that a process has started.
+func (r *Run) Begin() { r.Running, r.Failure = true, "" }
+
+// End notes how the process ends, and returns its result. A request to stop is
+// no failure, but a run with --once that it cuts short has not done its job.
+func (r *Run) End(err error, once bool) error {
+	r.Running = false
+	switch {
+	case errors.Is(err, context.Canceled) && !once:
+		return nil
+	case err != nil && !errors.Is(err, context.Canceled):
 		r.Failure = err.Error()
 	}
+	return err
 }

@@ -112,3 +112,14 @@ func pin(ctx context.Context, conn *pgconn.PgConn) error {
 	}
 	return conn.Exec(ctx, sql.String()).Close()
 }
+
+// DDL runs a statement that locks users' tables. It gives up quickly, because
+// while it waits for a lock their queries wait behind it.
+func DDL(ctx context.Context, conn *pgx.Conn, statement string) error {
+	// The two run as one transaction.
+	err := conn.PgConn().Exec(ctx, "SET LOCAL lock_timeout = '3s'; "+statement).Close()
+	if Code(err) == LockNotAvailable {
+		return fmt.Errorf("another transaction has held a lock for 3 seconds (%w): try again when it has ended", err)
+	}
+	return err
+}

@@ -1,0 +1,112 @@
+// Package extract captures a source database's committed changes into a trail.
+package extract
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/extract/internal/postgres"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Options name an Extract and say how to run it.
+type Options struct {
+	// Home is the folder that holds dirprm and dirchk.
+	Home  string
+	Group string
+	// Once makes Run return when it has captured all that had committed at its start.
+	Once bool
+	// Log may be nil.
+	Log hclog.Logger
+}
+
+func (o Options) log() hclog.Logger {
+	if o.Log == nil {
+		return hclog.NewNullLogger()
+	}
+	return o.Log
+}
+
+// Run runs an Extract until ctx ends, which is a clean stop, or until a fault
+// that will not pass. With Once, a stop before the end is the context's error.
+func Run(ctx context.Context, opts Options) error {
+	h := home.Home(opts.Home)
+	group, unlock, err := home.Claim(ctx, h.Extracts(), opts.Group)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	c := &capture{home: h, group: group, once: opts.Once, log: opts.log(), open: postgres.Open}
+	if c.saved, err = h.Extracts().Load(group); err != nil {
+		return err
+	}
+	c.saved.Run.Begin()
+	if err = c.save(); err == nil {
+		err = c.run(ctx)
+	}
+	err = c.saved.Run.End(err, opts.Once)
+	return errors.Join(err, c.save())
+}
+
+func (c *capture) run(ctx context.Context) (err error) {
+	if err := c.configure(); err != nil {
+		return err
+	}
+	out := c.saved.Trails[0]
+	prefix := c.home.Path(out.Prefix)
+	if err := home.MakeFolder(filepath.Dir(prefix)); err != nil {
+		return err
+	}
+	c.writer, err = trail.OpenWriter(trail.At(prefix), trail.WriterOptions{ID: out.ID, FileSize: int64(out.Megabytes) << 20, Synced: out.Synced})
+	if err != nil {
+		return err
+	}
+	policy := retry.Policy{Forever: !c.once, Log: c.log, Progress: func() trail.CommitID { return c.saved.Position }}
+	err = policy.Do(ctx, func() error { return c.connection(ctx) })
+	if closeErr := c.writer.Close(); closeErr != nil {
+		return closeErr
+	}
+	if c.started {
+		c.log.Info("stopped", "position", c.saved.Position, "transactions", c.transactions, "changes", c.changes)
+	}
+	return err
+}
+
+// configure reads the group's parameters and registration, and checks that
+// they and its checkpoint agree.
+func (c *capture) configure() (err error) {
+	if c.params, err = c.home.Params(paramfile.Extract, c.group); err != nil {
+		return err
+	}
+	for _, notice := range c.params.Notices {
+		c.log.Warn(notice)
+	}
+	if c.registration, err = c.home.Registrations().Load(c.group); err != nil {
+		return err
+	}
+	switch p := c.params; {
+	case c.registration.Since.IsZero():
+		return fmt.Errorf("REGISTER EXTRACT %[1]s did not finish: run UNREGISTER EXTRACT %[1]s, and register again", c.group)
+	case p.Database.Address == "":
+		return fmt.Errorf("%s needs a line such as: SOURCEDB 'postgres://user@host/database'", p.Name)
+	case len(p.Trails) == 0:
+		return fmt.Errorf("%s needs a line such as: EXTTRAIL dirdat/aa", p.Name)
+	case len(p.Rules) == 0:
+		return fmt.Errorf("%s needs a line such as: TABLE public.*;", p.Name) //nolint:revive,staticcheck // the semicolon is part of the line
+	case len(c.saved.Trails) == 0:
+		return fmt.Errorf("%s has no trail yet: in trailgate admin, run ADD EXTTRAIL %s, EXTRACT %[1]s", c.group, p.Trails[0])
+	case !c.home.SamePath(p.Trails[0], c.saved.Trails[0].Prefix):
+		return fmt.Errorf("%s says EXTTRAIL %s, but ADD EXTTRAIL gave the Extract %s: correct the file", p.Name, p.Trails[0], c.saved.Trails[0].Prefix)
+	}
+	if c.saved.Position.IsZero() {
+		c.saved.Timeline = c.registration.Timeline
+	}
+	return nil
+}

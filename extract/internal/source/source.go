@@ -1,0 +1,52 @@
+// Package source is the contract between an Extract and a kind of database.
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Request says what to capture, and from where on.
+type Request struct {
+	Params       *paramfile.File
+	Registration home.Registration
+	// LastCommit is the trail's last transaction.
+	LastCommit trail.CommitID
+	// Position is how far the trail holds the source's log, on Timeline.
+	// It is never before LastCommit.
+	Position trail.CommitID
+	Timeline int32
+	// Stalls counts the connections in a row that did not get past Position.
+	Stalls int
+	Log      hclog.Logger
+}
+
+// Stream is one connection's worth of changes. A source opens one only if it
+// continues the request's position without a gap.
+type Stream interface {
+	// Source describes the server, for the trail's headers.
+	Source() trail.Source
+	// Timeline is the history that the positions now belong to.
+	Timeline() int32
+	// End returns a position that follows all that has committed so far, and
+	// that Position will reach even if the source stays idle.
+	End(ctx context.Context) (trail.CommitID, error)
+
+	// Next returns the next record, which is valid until the next call. It
+	// returns nil when there is a pause, at least every fraction of a second.
+	Next(ctx context.Context) (*trail.Record, error)
+	// Position is such that Next has returned every commit up to it.
+	Position() trail.CommitID
+	// Lag is how long before it was sent the latest transaction committed.
+	Lag() time.Duration
+	// Confirm lets the source forget all up to position, which must be durable.
+	Confirm(position trail.CommitID)
+	// Close tells the source the last confirmed position, if it still can.
+	Close()
+}
