@@ -34,7 +34,7 @@ type capture struct {
 	writer  *trail.Writer
 	started bool           // the writer has its file
 	end     trail.CommitID // where a run with once stops
-	stalls int
+	stalls  int
 
 	transactions, changes int64
 }

@@ -53,7 +53,7 @@ type Database struct {
 type Rule struct {
 	Source Pattern
 	// Target is set for MAP.
-	Target Pattern
+	Target    Pattern
 	Truncates Choice
 	// Where is the statement's file and line.
 	Where string

@@ -24,7 +24,7 @@ type Request struct {
 	Timeline int32
 	// Stalls counts the connections in a row that did not get past Position.
 	Stalls int
-	Log      hclog.Logger
+	Log    hclog.Logger
 }
 
 // Stream is one connection's worth of changes. A source opens one only if it

@@ -1,0 +1,207 @@
+package replicat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sort"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/replicat/internal/postgres"
+	"github.com/trailgate/trailgate/trail"
+)
+
+const (
+	// keepOrderFor is how long a table stays unfolded once folding has broken
+	// one of its unique constraints.
+	keepOrderFor = time.Minute
+	// maxStatements bounds what the target session keeps prepared.
+	maxStatements = 2000
+)
+
+// applier applies batches over one connection.
+type applier struct {
+	target   *postgres.Target
+	router   *router
+	planner  plan.Planner
+	options  paramfile.Apply
+	progress *tracker
+	log      hclog.Logger
+
+	refoldAt     time.Time
+	pieceChanges int // of the open transaction; 0 if there is none
+}
+
+func (a *applier) consume(ctx context.Context, b *batch) error {
+	clear(a.router.warned)
+	if time.Now().After(a.refoldAt) {
+		a.planner.KeepOrder = map[trail.Name]bool{}
+	}
+	if a.target.Statements() > maxStatements {
+		if err := a.forget(ctx); err != nil {
+			return err
+		}
+	}
+	start := time.Now()
+	apply := a.applyWhole
+	if b.piece {
+		apply = a.applyPiece
+	}
+	err := apply(ctx, b)
+	if a.options.Trace && err == nil {
+		a.log.Info("batch", "transactions", len(b.transactions), "changes", len(b.changes), "took", time.Since(start))
+	}
+	return err
+}
+
+// forget drops what is known of the target's tables.
+func (a *applier) forget(ctx context.Context) error {
+	clear(a.router.routes)
+	return a.target.Forget(ctx)
+}
+
+func (a *applier) applyWhole(ctx context.Context, b *batch) error {
+	if len(b.transactions) == 0 {
+		return nil
+	}
+	err := a.attempt(ctx, b, b.transactions, !a.options.NoBatchSQL)
+	if !isRejection(err) {
+		return err
+	}
+	a.noteRejection(err)
+	// The cause may be a table that was altered since it was looked up.
+	if err := a.forget(ctx); err != nil {
+		return err
+	}
+	return a.narrow(ctx, b, b.transactions)
+}
+
+// narrow applies transactions in source order. If one is rejected, it commits
+// all before it, so that the checkpoint stands right before that one.
+func (a *applier) narrow(ctx context.Context, b *batch, transactions []transaction) error {
+	err := a.attempt(ctx, b, transactions, false)
+	if !isRejection(err) {
+		return err
+	}
+	if len(transactions) == 1 {
+		return a.rejected(&transactions[0].Commit, transactions[0].Position, err)
+	}
+	cut := len(transactions) / 2 // a fault at COMMIT names no change
+	if index, known := changeOf(err); known {
+		cut = max(1, sort.Search(len(transactions), func(i int) bool { return transactions[i].end > index }))
+	}
+	if err := a.narrow(ctx, b, transactions[:cut]); err != nil {
+		return err
+	}
+	return a.narrow(ctx, b, transactions[cut:])
+}
+
+// attempt applies source transactions as one, or not at all.
+func (a *applier) attempt(ctx context.Context, b *batch, transactions []transaction, fold bool) error {
+	last := &transactions[len(transactions)-1]
+	changes, err := a.router.route(ctx, b, transactions[0].start, last.end)
+	if err != nil {
+		return err
+	}
+	a.target.Begin(&last.Mark)
+	if err = a.target.Apply(ctx, a.plan(changes, fold)); err == nil {
+		err = a.target.Commit(ctx, &last.Mark)
+	}
+	if err == nil {
+		a.progress.committed(transactions, 0)
+	} else if isRejection(err) {
+		if err := a.target.Rollback(ctx); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (a *applier) plan(changes []plan.Change, fold bool) []plan.Step {
+	if fold {
+		return a.planner.Fold(changes)
+	}
+	return plan.InOrder(changes)
+}
+
+// applyPiece applies part of a large transaction, which has a target
+// transaction to itself.
+func (a *applier) applyPiece(ctx context.Context, b *batch) error {
+	if b.abandoned {
+		a.pieceChanges = 0
+		return a.target.Rollback(ctx)
+	}
+	if a.pieceChanges == 0 {
+		a.target.Begin(nil)
+	}
+	changes, err := a.router.route(ctx, b, 0, len(b.changes))
+	if err == nil {
+		if err = a.target.Try(ctx, a.plan(changes, !a.options.NoBatchSQL)); isRejection(err) && !a.options.NoBatchSQL {
+			a.noteRejection(err)
+			err = a.target.Try(ctx, plan.InOrder(changes))
+		}
+	}
+	if err == nil && len(b.transactions) > 0 {
+		b.upcoming = &b.transactions[0].Commit
+		err = a.target.Commit(ctx, &b.transactions[0].Mark)
+	}
+	switch {
+	case isRejection(err):
+		return a.rejected(b.upcoming, b.position, err)
+	case err != nil:
+		return err
+	case len(b.transactions) > 0:
+		a.progress.committed(b.transactions, a.pieceChanges)
+		a.pieceChanges = 0
+	default:
+		a.pieceChanges += len(b.changes)
+		a.progress.pending(a.pieceChanges, b.position)
+	}
+	return nil
+}
+
+// isRejection reports whether the target, over a sound connection, refused the
+// changes themselves.
+func isRejection(err error) bool {
+	_, ofChange := changeOf(err)
+	return (ofChange || session.Code(err) != "") && !session.Transient(err) && !errors.Is(err, context.Canceled)
+}
+
+// changeOf returns the index in the batch of the change that err is about.
+func changeOf(err error) (index int, known bool) {
+	if failure, ok := errors.AsType[*postgres.Failure](err); ok {
+		return failure.Change.Index, true
+	}
+	if failure, ok := errors.AsType[*unroutable](err); ok {
+		return failure.index, true
+	}
+	return 0, false
+}
+
+func (a *applier) noteRejection(err error) {
+	failure, ok := errors.AsType[*postgres.Failure](err)
+	if !ok || !failure.Set {
+		return
+	}
+	a.log.Info("applying a batch again, in source order", "table", failure.Change.Route.Target.Name, "cause", failure.Err)
+	if code := session.Code(err); code == session.UniqueViolation || code == session.ExclusionViolation {
+		a.planner.KeepOrder[failure.Change.Route.Target.Root()] = true
+		a.refoldAt = time.Now().Add(keepOrderFor)
+	}
+}
+
+// rejected words the error that ends the run. The commit of a large
+// transaction may not have been read yet.
+func (a *applier) rejected(commit *trail.Commit, at trail.Position, err error) error {
+	which := "a transaction"
+	if commit != nil {
+		which = "transaction " + commit.ID.String()
+	}
+	return fmt.Errorf("%s (%s, offset %d) cannot be applied: %w. All before it is committed; put the target right and start again",
+		which, a.progress.files.Path(at.Seq), at.Offset, err)
+}

@@ -1,0 +1,98 @@
+package replicat
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/trailgate/trailgate/internal/slab"
+	"github.com/trailgate/trailgate/replicat/internal/postgres"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// batch is what the feed hands to the applier: whole transactions, or a piece
+// of one that is too large to hold. The last piece has the transaction's commit.
+type batch struct {
+	changes      []change
+	transactions []transaction
+	// piece is set on every piece, and abandoned if the pieces are void.
+	piece, abandoned bool
+	// upcoming is a piece's commit, if the feed has looked ahead for it.
+	upcoming *trail.Commit
+	// position is that of the last change.
+	position trail.Position
+
+	bytes, wholeBytes int // of all changes; of those in whole transactions
+	text              slab.Slab[byte]
+	values            slab.Slab[trail.Value]
+}
+
+type change struct {
+	op       trail.Op
+	table    *trail.Table
+	old, new []trail.Value
+	truncate *trail.Truncate
+}
+
+type transaction struct {
+	postgres.Mark
+	start, end int // in batch.changes
+	skipped    bool
+}
+
+// What a batch counts beyond the values' text. A change is held twice: as it
+// was read, and as it is planned.
+const (
+	valueBytes       = int(unsafe.Sizeof(trail.Value{}))
+	changeBytes      = 2 * int(unsafe.Sizeof(change{}))
+	transactionBytes = int(unsafe.Sizeof(transaction{}))
+)
+
+func (b *batch) reset() {
+	clear(b.changes)
+	b.text.Reset()
+	b.values.Reset()
+	*b = batch{changes: b.changes[:0], transactions: b.transactions[:0], text: b.text, values: b.values}
+}
+
+// add copies the change's values.
+func (b *batch) add(c change) {
+	c.old, c.new = b.keep(c.old), b.keep(c.new)
+	b.changes, b.bytes = append(b.changes, c), b.bytes+changeBytes
+}
+
+func (b *batch) keep(row []trail.Value) []trail.Value {
+	size := 0
+	for _, v := range row {
+		size += len(v.Text)
+	}
+	b.bytes += size + len(row)*valueBytes
+	kept, text := b.values.Take(len(row)), b.text.Take(size)
+	for i, v := range row {
+		if kept[i] = v; v.Kind == trail.Text {
+			n := copy(text, v.Text)
+			kept[i].Text, text = text[:n:n], text[n:]
+		}
+	}
+	return kept
+}
+
+// whole returns how many changes belong to whole transactions.
+func (b *batch) whole() int {
+	if len(b.transactions) == 0 {
+		return 0
+	}
+	return b.transactions[len(b.transactions)-1].end
+}
+
+func (b *batch) commit(rec *trail.Record, skipped bool) {
+	mark := postgres.Mark{Commit: *rec.Commit, Position: rec.Position}
+	b.transactions = append(b.transactions, transaction{Mark: mark, start: b.whole(), end: len(b.changes), skipped: skipped})
+	b.bytes += transactionBytes
+	b.wholeBytes = b.bytes
+}
+
+// dropOpen forgets the changes that follow the last whole transaction. Their
+// memory stays in use until reset, so it still counts.
+func (b *batch) dropOpen() {
+	b.changes, b.wholeBytes = slices.Delete(b.changes, b.whole(), len(b.changes)), b.bytes
+}

@@ -1,0 +1,216 @@
+package replicat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/trail"
+)
+
+// A feed that follows looks for more after shortestNap, and ever less often
+// while nothing comes.
+const (
+	shortestNap = time.Millisecond
+	longestNap  = 50 * time.Millisecond
+)
+
+// errStop ends a feed that has reached its bounds.
+var errStop = errors.New("stop")
+
+// bounds say which of a trail's transactions to apply.
+type bounds struct {
+	applied trail.CommitID // those up to here are in the target already
+	end     trail.CommitID // those after it came later than the run; zero for no limit
+	until   Point
+	skip    []trail.CommitID
+}
+
+func (b *bounds) stopsAt(c *trail.Commit) bool {
+	return b.until.reachedBy(c) || !b.end.IsZero() && c.ID.Compare(b.end) > 0
+}
+
+func (b *bounds) passes(c *trail.Commit) bool {
+	return c.ID.Compare(b.applied) <= 0 || slices.Contains(b.skip, c.ID)
+}
+
+// feed reads the trail into batches while the last one is being applied.
+type feed struct {
+	reader   *trail.Reader
+	wanted   func(*trail.Table) bool
+	bounds   bounds
+	follow   bool // wait at the trail's end; a feed that does has no bounds but applied
+	maxOps   int
+	maxBytes int
+	log      hclog.Logger
+
+	full, free chan *batch
+	batch      *batch
+	splitting  bool // pieces of the open transaction have been sent
+	discarding bool // the open transaction is known to be unwanted
+	// stoppedAt is the first transaction beyond the bounds, if the feed met it.
+	stoppedAt *trail.Commit
+}
+
+// each calls consume with every batch. A fault in the trail is returned only
+// when all that precedes it has been consumed.
+func (f *feed) each(ctx context.Context, consume func(*batch) error) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// One batch is being applied, one filled, and one takes an open transaction over.
+	f.batch, f.full, f.free = &batch{}, make(chan *batch), make(chan *batch, 3)
+	f.free <- &batch{}
+	f.free <- &batch{}
+	var readErr error
+	go func() {
+		defer close(f.full)
+		readErr = f.run(ctx)
+	}()
+	for b := range f.full {
+		if err == nil {
+			if err = consume(b); err != nil {
+				cancel()
+			}
+		}
+		f.free <- b
+	}
+	if err != nil {
+		return err
+	}
+	return readErr
+}
+
+func (f *feed) run(ctx context.Context) error {
+	err := f.read(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	f.batch.dropOpen()
+	f.sendWhole()
+	if tail := f.reader.Tail(); errors.Is(err, trail.ErrEnd) && tail.State == trail.Short {
+		return fmt.Errorf("trail file %s, offset %d: the file is cut short, though later ones are here; copy it again", tail.File, tail.Position.Offset)
+	}
+	if errors.Is(err, trail.ErrEnd) || errors.Is(err, errStop) {
+		return nil
+	}
+	return err
+}
+
+func (f *feed) read(ctx context.Context) error {
+	nap := shortestNap
+	var short trail.Position
+	for n := 0; n%256 != 0 || ctx.Err() == nil; n++ {
+		rec, err := f.reader.Next()
+		if errors.Is(err, trail.ErrEnd) && f.follow {
+			f.sendWhole()
+			if tail := f.reader.Tail(); tail.State == trail.Short && tail.Position != short {
+				short = tail.Position
+				f.log.Warn("waiting for the rest of a trail file that is cut short", "file", tail.File, "offset", short.Offset)
+			}
+			time.Sleep(nap)
+			nap, n = min(2*nap, longestNap), -1
+			continue
+		}
+		if err == nil {
+			nap, err = shortestNap, f.take(rec)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (f *feed) take(rec *trail.Record) error {
+	switch {
+	case rec.Op.Ends():
+		return f.end(rec)
+	case f.discarding, rec.Table != nil && !f.wanted(rec.Table):
+		return nil
+	}
+	f.batch.add(change{op: rec.Op, table: rec.Table, old: rec.Old, new: rec.New, truncate: rec.Truncate})
+	if f.batch.position = rec.Position; f.batch.bytes-f.batch.wholeBytes < f.maxBytes {
+		return nil
+	}
+	return f.sendPiece()
+}
+
+func (f *feed) end(rec *trail.Record) error {
+	b := f.batch
+	switch {
+	case rec.Op == trail.OpAbandon:
+		b.dropOpen()
+		b.abandoned = f.splitting
+	case f.bounds.stopsAt(rec.Commit):
+		stoppedAt := *rec.Commit
+		f.stoppedAt = &stoppedAt
+		return errStop
+	case f.bounds.passes(rec.Commit):
+		if b.dropOpen(); rec.Commit.ID.Compare(f.bounds.applied) > 0 {
+			b.commit(rec, true)
+		}
+	default:
+		b.commit(rec, false)
+	}
+	if f.splitting || len(b.changes) >= f.maxOps || b.bytes >= f.maxBytes {
+		b.piece = f.splitting
+		f.send()
+	}
+	f.splitting, f.discarding = false, false
+	return nil
+}
+
+// sendPiece hands over the changes of a transaction that is too large to hold.
+// A feed that has bounds first makes sure that the transaction is within them.
+func (f *feed) sendPiece() error {
+	f.sendWhole()
+	if !f.splitting && !f.follow {
+		commit, err := f.reader.Peek()
+		switch {
+		case err != nil:
+			return err
+		case commit != nil && f.bounds.stopsAt(commit):
+			f.stoppedAt = commit
+			return errStop
+		case commit == nil || f.bounds.passes(commit):
+			f.batch.dropOpen()
+			f.discarding = true
+			return nil
+		}
+		f.batch.upcoming = commit
+	}
+	upcoming := f.batch.upcoming
+	f.batch.piece, f.splitting = true, true
+	f.send()
+	f.batch.upcoming = upcoming
+	return nil
+}
+
+// sendWhole hands over the whole transactions, and keeps the open one.
+func (f *feed) sendWhole() {
+	b := f.batch
+	if len(b.transactions) == 0 {
+		return
+	}
+	f.renew()
+	for _, c := range b.changes[b.whole():] {
+		f.batch.add(c)
+	}
+	f.batch.position = b.position
+	b.dropOpen()
+	f.full <- b
+}
+
+func (f *feed) send() {
+	f.full <- f.batch
+	f.renew()
+}
+
+func (f *feed) renew() {
+	f.batch = <-f.free
+	f.batch.reset()
+}

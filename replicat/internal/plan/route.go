@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Route joins one source layout to one target table.
+type Route struct {
+	Source *trail.Table
+	Target *catalog.Table
+	// Columns holds the target's column for each of the source's.
+	Columns []*catalog.Column
+	// Key indexes the source's key columns, in the order of the target's index
+	// if it has one. It is empty for a table without a key.
+	Key []int
+	// Unique is set if the target cannot hold two rows with one key.
+	Unique bool
+	Order  Order
+
+	keyNames string // equal for routes whose keys can be compared
+}
+
+// Order is how much of the source's order a route's changes must keep.
+type Order uint8
+
+const (
+	// Free changes may be folded and sorted.
+	Free Order = iota
+	// Kept changes stay in order among all changes that do, as foreign keys need.
+	Kept
+	// Total changes keep everything around them in order too: a trigger may
+	// look at any table.
+	Total
+)
+
+// NewRoute matches columns by name.
+func NewRoute(source *trail.Table, target *catalog.Table) (*Route, error) {
+	r := &Route{Source: source, Target: target}
+	for i, c := range source.Columns {
+		column := target.Column(c.Name)
+		if column == nil {
+			return nil, fmt.Errorf("source table %s has the column %q of type %q, and target table %s does not: add it there", source.Name, c.Name, c.Type, target.Name)
+		}
+		if r.Columns = append(r.Columns, column); c.Key {
+			r.Key = append(r.Key, i)
+		}
+	}
+	for _, name := range source.Unsent {
+		if column := target.Column(name); column != nil && !column.Generated {
+			return nil, fmt.Errorf("the source does not send the generated column %q of %s, and target table %s would not compute it: make it a generated column there, or drop it",
+				name, source.Name, target.Name)
+		}
+	}
+	r.orderKey()
+	return r, nil
+}
+
+func (r *Route) orderKey() {
+	var names []string
+	for _, i := range r.Key {
+		names = append(names, r.Columns[i].Name)
+	}
+	slices.Sort(names)
+	for _, unique := range r.Target.Keys {
+		if !slices.ContainsFunc(unique, func(name string) bool { return !slices.Contains(names, name) }) {
+			r.Unique, names = true, append(slices.Clone(unique), names...)
+			break
+		}
+	}
+	slices.SortFunc(r.Key, func(a, b int) int {
+		return slices.Index(names, r.Columns[a].Name) - slices.Index(names, r.Columns[b].Name)
+	})
+	r.keyNames = strings.Join(names, "\x00")
+}
+
+// Change is a source change on its way to one target table.
+type Change struct {
+	Op       trail.Op
+	Route    *Route // nil for a truncate
+	Old, New []trail.Value
+	Truncate *Truncate
+	// Index is the caller's, to find the change's transaction by.
+	Index int
+}
+
+// Truncate is the target tables that one source statement emptied.
+type Truncate struct {
+	Tables          []*catalog.Table
+	RestartIdentity bool
+}
+
+// Before returns the row that identifies the one to change.
+func (c *Change) Before() []trail.Value {
+	if len(c.Old) > 0 {
+		return c.Old
+	}
+	return c.New
+}
+
+// Keeps reports whether an update is known to leave a column as it is.
+func (c *Change) Keeps(column int) bool {
+	switch after := c.New[column]; {
+	case after.Kind == trail.Absent:
+		return true
+	case len(c.Old) == 0: // the source sends the old key whenever it changes
+		return c.Route.Source.Columns[column].Key
+	default:
+		return c.Old[column].Kind == after.Kind && bytes.Equal(c.Old[column].Text, after.Text)
+	}
+}

@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Failure is a change that the target did not take.
+type Failure struct {
+	Change *plan.Change
+	// Set means that the fault lies somewhere in the set that Change is the first of.
+	Set bool
+	Err error
+}
+
+func (f *Failure) Unwrap() error { return f.Err }
+
+func (f *Failure) Error() string {
+	message := fmt.Sprintf("%s: %v", f.subject(), f.Err)
+	server, ok := errors.AsType[*pgconn.PgError](f.Err)
+	if !ok {
+		return message
+	}
+	if server.Detail != "" {
+		message += fmt.Sprintf(" %.300s", strings.TrimSuffix(server.Detail, "."))
+	}
+	if server.Code == session.InsufficientPrivilege && f.Change.Route != nil {
+		message += fmt.Sprintf("; the target's role needs SELECT, INSERT, UPDATE and DELETE on %s, USAGE on its schema, and BYPASSRLS if it has row security",
+			f.Change.Route.Target.Name)
+	}
+	return message
+}
+
+func (f *Failure) subject() string {
+	c := f.Change
+	if c.Op == trail.OpTruncate {
+		return truncateSQL(c.Truncate)
+	}
+	if f.Set {
+		return "a set of changes to " + c.Route.Target.Name.String()
+	}
+	var parts []string
+	for _, i := range identifying(c) {
+		value := "NULL"
+		if v := c.Before()[i]; v.Kind == trail.Text {
+			value = fmt.Sprintf("%.60q", v.Text)
+		}
+		parts = append(parts, c.Route.Columns[i].Name+" = "+value)
+	}
+	return fmt.Sprintf("%s on %s (%.300s)", c.Op, c.Route.Target.Name, strings.Join(parts, ", "))
+}
+
+// wrongCount is the number of rows that a statement touched instead of the expected.
+type wrongCount int
+
+func (n wrongCount) Error() string {
+	if n == 0 {
+		return "the target has no such row"
+	}
+	return fmt.Sprintf("the target has %d such rows", int(n))
+}
+
+var errNoIdentity = errors.New("the source did not log what identifies the row; run ADD TRANDATA there, and reload the table")

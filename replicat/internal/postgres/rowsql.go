@@ -1,0 +1,228 @@
+package postgres
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// rowSQL writes the SQL for a change, with the target table called t. Its
+// pieces serve the statements for sets too.
+type rowSQL struct {
+	*plan.Change
+	// text returns the SQL for an operand, as text or as an untyped literal.
+	text func(operand) string
+}
+
+// appendRowShape appends all that rowSQL.statement depends on beyond the route.
+func appendRowShape(shape []byte, c *plan.Change) []byte {
+	shape = append(shape, byte(c.Op), flag(len(c.Old) > 0), flag(c.Op == trail.OpUpdate && mayRenumber(c)))
+	for _, v := range c.New {
+		shape = append(shape, flag(v.Kind == trail.Absent))
+	}
+	for i, v := range c.Before() {
+		if c.Op != trail.OpInsert && (len(c.Route.Key) == 0 || c.Route.Source.Columns[i].Key) {
+			shape = append(shape, byte(v.Kind))
+		}
+	}
+	return shape
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// written returns the columns that a change has a new value for, and that the
+// target does not compute.
+func written(c *plan.Change) (columns []int) {
+	for i, v := range c.New {
+		if v.Kind != trail.Absent && !c.Route.Columns[i].Generated {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// identifying returns the columns by which the row is found: its key, or else
+// all that were sent.
+func identifying(c *plan.Change) (columns []int) {
+	if len(c.Route.Key) > 0 {
+		return c.Route.Key
+	}
+	for i, v := range c.Before() {
+		if v.Kind != trail.Absent && !c.Route.Columns[i].Generated {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// mayRenumber reports whether an update may change a column that is GENERATED
+// ALWAYS AS IDENTITY, which UPDATE cannot do.
+func mayRenumber(c *plan.Change) bool {
+	for i, column := range c.Route.Columns {
+		if column.AlwaysIdentity && !c.Keeps(i) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r rowSQL) statement() (string, error) {
+	if r.Op == trail.OpInsert {
+		return r.insert(), nil
+	}
+	where, err := r.find()
+	switch {
+	case err != nil:
+		return "", err
+	case r.Op == trail.OpDelete:
+		return fmt.Sprintf("DELETE FROM %s WHERE %s", r.table(), where), nil
+	case mayRenumber(r.Change):
+		return r.renumber(where), nil
+	}
+	if set := r.assignments(written(r.Change)); set != "" {
+		return fmt.Sprintf("UPDATE %s SET %s WHERE %s", r.table(), set, where), nil
+	}
+	return fmt.Sprintf("SELECT FROM %s WHERE %s", r.table(), where), nil // the row must still exist
+}
+
+// only leaves out inheritance children, whose changes come under their own names.
+func only(table *catalog.Table) string {
+	if table.Partitioned {
+		return session.Table(table.Name)
+	}
+	return "ONLY " + session.Table(table.Name)
+}
+
+func (r rowSQL) table() string { return only(r.Route.Target) + " AS t" }
+
+func (r rowSQL) name(column int) string { return session.Identifier(r.Route.Columns[column].Name) }
+
+func cast(value, sqlType string) string {
+	if sqlType == "" {
+		return value
+	}
+	return value + "::" + sqlType
+}
+
+func (r rowSQL) value(o operand) string { return cast(r.text(o), r.Route.Columns[o.column].Unbounded) }
+
+func join(columns []int, separator string, sql func(column int) string) string {
+	parts := make([]string, len(columns))
+	for i, column := range columns {
+		parts[i] = sql(column)
+	}
+	return strings.Join(parts, separator)
+}
+
+func (r rowSQL) insert() string {
+	columns, table := written(r.Change), session.Table(r.Route.Target.Name)
+	if len(columns) == 0 {
+		return "INSERT INTO " + table + " DEFAULT VALUES"
+	}
+	overriding := ""
+	if slices.ContainsFunc(r.Route.Columns, func(c *catalog.Column) bool { return c.AlwaysIdentity }) {
+		overriding = " OVERRIDING SYSTEM VALUE"
+	}
+	return fmt.Sprintf("INSERT INTO %s (%s)%s VALUES (%s)", table, join(columns, ", ", r.name), overriding,
+		join(columns, ", ", func(i int) string { return r.value(operand{column: i}) }))
+}
+
+func (r rowSQL) isIdentity(column int) bool { return r.Route.Columns[column].AlwaysIdentity }
+
+func (r rowSQL) assignments(columns []int) string {
+	return join(slices.DeleteFunc(columns, r.isIdentity), ", ", func(i int) string { return r.name(i) + " = " + r.value(operand{column: i}) })
+}
+
+// sameIdentities holds if the row already has the new values of its identity columns.
+func (r rowSQL) sameIdentities(columns []int) string {
+	columns = slices.DeleteFunc(columns, func(i int) bool { return !r.isIdentity(i) })
+	return join(columns, " AND ", func(i int) string { return "t." + r.name(i) + " = " + r.value(operand{column: i}) })
+}
+
+// renumber updates the row if its identity columns stay. Otherwise it deletes
+// the row and inserts it again, with the columns that were not sent.
+func (r rowSQL) renumber(where string) string {
+	same := r.sameIdentities(written(r.Change))
+	kept := fmt.Sprintf("SELECT FROM %s WHERE %s AND %s", r.table(), where, same)
+	if set := r.assignments(written(r.Change)); set != "" {
+		kept = fmt.Sprintf("UPDATE %s SET %s WHERE %s AND %s RETURNING 1", r.table(), set, where, same)
+	}
+	var names, values []string
+	for _, column := range r.Route.Target.Columns {
+		if column.Generated {
+			continue
+		}
+		name := session.Identifier(column.Name)
+		value := "gone." + name
+		if i := slices.IndexFunc(r.Route.Columns, func(c *catalog.Column) bool { return c.Name == column.Name }); i >= 0 && r.New[i].Kind != trail.Absent {
+			value = r.value(operand{column: i})
+		}
+		names, values = append(names, name), append(values, value)
+	}
+	return fmt.Sprintf("WITH kept AS (%s), gone AS (DELETE FROM %s WHERE %s AND NOT (%s) RETURNING *), "+
+		"back AS (INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM gone RETURNING 1) SELECT FROM kept UNION ALL SELECT FROM back",
+		kept, r.table(), where, same, session.Table(r.Route.Target.Name), strings.Join(names, ", "), strings.Join(values, ", "))
+}
+
+// find returns the condition for the one row to change.
+func (r rowSQL) find() (string, error) {
+	if key := r.Route.Key; len(key) > 0 {
+		if slices.ContainsFunc(key, func(i int) bool { return r.Before()[i].Kind != trail.Text }) {
+			return "", errNoIdentity
+		}
+		return join(key, " AND ", r.keyEquals), nil
+	}
+	if len(r.Old) == 0 && len(r.Route.Columns) > 0 || r.Route.Source.Identity != trail.IdentityFull {
+		return "", errNoIdentity
+	}
+	// One of several equal rows. A ctid repeats across partitions.
+	return fmt.Sprintf("(t.tableoid, t.ctid) = (SELECT t.tableoid, t.ctid FROM %s WHERE %s LIMIT 1)",
+		r.table(), cmp.Or(join(identifying(r.Change), " AND ", r.identical), "true")), nil
+}
+
+func (r rowSQL) keyEquals(i int) string {
+	column := r.Route.Columns[i]
+	if column.Equals == "" && column.Unbounded == "" { // an untyped literal may not suit =
+		return r.identical(i)
+	}
+	return fmt.Sprintf("t.%s %s %s", r.name(i), cmp.Or(column.Equals, "="), r.value(operand{column: i, before: true}))
+}
+
+// identical compares text. Some types have no =, and others have one that
+// takes different values for equal; where there is one it only narrows the search.
+func (r rowSQL) identical(i int) string {
+	column := r.Route.Columns[i]
+	if r.Before()[i].Kind == trail.Null {
+		return fmt.Sprintf("pg_catalog.num_nulls(t.%s) = 1", r.name(i)) // IS NULL also holds for a composite of NULLs
+	}
+	value := cast(r.text(operand{column: i, before: true}), column.Bounded)
+	sameText := fmt.Sprintf(`pg_catalog.format('%%L', t.%s) COLLATE pg_catalog."C" = (SELECT pg_catalog.format('%%L', %s))`, r.name(i), value)
+	if column.Equals == "" {
+		return sameText
+	}
+	return fmt.Sprintf("t.%s %s (SELECT %s) AND %s", r.name(i), column.Equals, value, sameText)
+}
+
+// truncateSQL never cascades: the source lists every table that its statement
+// reached, and any other is not ours to empty.
+func truncateSQL(t *plan.Truncate) string {
+	tables := make([]string, len(t.Tables))
+	for i, table := range t.Tables {
+		tables[i] = only(table)
+	}
+	if t.RestartIdentity {
+		return "TRUNCATE " + strings.Join(tables, ", ") + " RESTART IDENTITY"
+	}
+	return "TRUNCATE " + strings.Join(tables, ", ")
+}

@@ -1,0 +1,104 @@
+package postgres
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Script prints transactions as SQL for psql. Having no target to ask, it
+// takes the target's tables to be like the source's.
+type Script struct {
+	out *bufio.Writer // its error sticks, and Flush returns it
+}
+
+// NewScript prints the session's settings.
+func NewScript(w io.Writer, fireTriggers bool) *Script {
+	s := &Script{out: bufio.NewWriterSize(w, 64<<10)}
+	s.printf("\\set ON_ERROR_STOP on\n")
+	for _, setting := range session.Formats {
+		s.printf("SET %s = %s;\n", setting.Name, session.Literal(setting.Value))
+	}
+	if !fireTriggers {
+		s.printf("DO $$BEGIN IF current_setting('session_replication_role') <> 'replica' THEN SET session_replication_role = replica; END IF; END$$;\n")
+	}
+	return s
+}
+
+func (s *Script) printf(format string, args ...any) { _, _ = fmt.Fprintf(s.out, format, args...) }
+
+// Route is Target.Route for the assumed table.
+func (s *Script) Route(_ context.Context, source *trail.Table, name trail.Name) (*plan.Route, error) {
+	// ONLY is needed for a parent of inheritance children, and is wrong for a
+	// partitioned table, which any other might be.
+	table := &catalog.Table{Relation: catalog.Relation{Name: name, Partitioned: !source.Inherited}, Bound: source.Bound}
+	for _, c := range source.Columns {
+		column := catalog.Column{Name: c.Name, Generated: c.Generated, AlwaysIdentity: c.AlwaysIdentity}
+		if builtIn := !strings.Contains(c.Type, "."); c.Key && builtIn {
+			column.Equals = "="
+		}
+		table.Columns = append(table.Columns, column)
+	}
+	return plan.NewRoute(source, table)
+}
+
+// Begin starts the transaction with the given commit.
+func (s *Script) Begin(c *trail.Commit) {
+	s.printf("\n-- position %s, committed %s, xid %d\nBEGIN;\n", c.ID, c.Time.Format("2006-01-02 15:04:05.000000Z07:00"), c.XID)
+}
+
+// Write prints a change.
+func (s *Script) Write(c *plan.Change) error {
+	if c.Op == trail.OpTruncate {
+		s.printf("%s;\n", truncateSQL(c.Truncate))
+		return nil
+	}
+	sql, err := rowSQL{c, func(o operand) string { return literal(o.of(c)) }}.statement()
+	if err != nil {
+		return &Failure{Change: c, Err: err}
+	}
+	s.printf("%s;\n", sql)
+	return nil
+}
+
+// Commit ends the transaction.
+func (s *Script) Commit() { s.printf("COMMIT;\n") }
+
+// Flush writes out what is buffered.
+func (s *Script) Flush() error { return s.out.Flush() }
+
+// literal keeps a value on one line, and escapes whatever psql or a terminal
+// might act on.
+func literal(v trail.Value) string {
+	if v.Kind != trail.Text {
+		return "NULL"
+	}
+	var b strings.Builder
+	prefix := ""
+	for text := v.Text; len(text) > 0; {
+		r, size := utf8.DecodeRune(text)
+		switch {
+		case r == '\\':
+			prefix = "E"
+			b.WriteString(`\\`)
+		case unicode.IsControl(r) || r == utf8.RuneError:
+			prefix = "E"
+			for _, c := range text[:size] {
+				fmt.Fprintf(&b, `\x%02x`, c)
+			}
+		default:
+			b.WriteRune(r)
+		}
+		text = text[size:]
+	}
+	return prefix + session.Literal(b.String())
+}

@@ -1,0 +1,91 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// queueSet queues one statement for a whole step, with an array for each column.
+func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
+	first := step.Changes[0]
+	t.shape = append(t.shape[:0], 0, byte(step.Kind)) // no row's shape starts with 0
+	if step.Kind == plan.Update {
+		for _, v := range first.New {
+			t.shape = append(t.shape, flag(v.Kind == trail.Absent))
+		}
+	}
+	s, err := t.prepared(ctx, first, true, func(s *statement) (string, error) { return setSQL(step.Kind, first, s), nil })
+	if err != nil {
+		return err
+	}
+	t.values, t.buffer = t.values[:0], t.buffer[:0]
+	for _, o := range s.parameters {
+		start := len(t.buffer)
+		t.buffer = appendArray(t.buffer, step.Changes, o)
+		t.values = append(t.values, t.buffer[start:])
+	}
+	expected := expectation{rows: len(step.Changes), change: first, set: true}
+	if step.Kind == plan.Vacant {
+		expected.rows = 0
+	}
+	return t.queue.add(ctx, s, t.values, expected)
+}
+
+// appendArray writes a text[] in the binary format, which needs no escaping.
+func appendArray(dst []byte, changes []*plan.Change, o operand) []byte {
+	const dimensions, mayHoldNulls, lowerBound, null = 1, 1, 1, 0xFFFFFFFF
+	for _, field := range [...]uint32{dimensions, mayHoldNulls, pgtype.TextOID, uint32(len(changes)), lowerBound} {
+		dst = binary.BigEndian.AppendUint32(dst, field)
+	}
+	for _, c := range changes {
+		if v := o.of(c); v.Kind == trail.Text {
+			dst = append(binary.BigEndian.AppendUint32(dst, uint32(len(v.Text))), v.Text...)
+		} else {
+			dst = binary.BigEndian.AppendUint32(dst, null)
+		}
+	}
+	return dst
+}
+
+// setSQL writes a statement that reports one row for each that it was meant to touch.
+func setSQL(kind plan.Kind, c *plan.Change, s *statement) string {
+	r := rowSQL{c, func(o operand) string { return "u.v" + s.number(o) }}
+	key := c.Route.Key
+	where, set := join(key, " AND ", r.keyEquals), ""
+	if kind == plan.Update {
+		columns := slices.DeleteFunc(written(c), func(i int) bool { return slices.Contains(key, i) })
+		// A row whose identity column changes is not found, and goes the ordered way.
+		if same := r.sameIdentities(slices.Clone(columns)); same != "" {
+			where += " AND " + same
+		}
+		set = r.assignments(columns)
+	}
+	// In a select list, unnest streams; in FROM it would store its rows first.
+	arrays := make([]string, len(s.parameters))
+	for i := range arrays {
+		arrays[i] = fmt.Sprintf("unnest($%d) AS v%[1]d", i+1)
+	}
+	rows := "(SELECT " + strings.Join(arrays, ", ") + ") AS u"
+	keys := join(key, ", ", func(i int) string { return r.text(operand{column: i, before: true}) })
+
+	sql, returning := fmt.Sprintf("SELECT %s FROM %s, %s WHERE %s", keys, r.table(), rows, where), ""
+	switch {
+	case kind == plan.Delete:
+		sql, returning = fmt.Sprintf("DELETE FROM %s USING %s WHERE %s", r.table(), rows, where), " RETURNING "+keys
+	case set != "":
+		sql, returning = fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE %s", r.table(), set, rows, where), " RETURNING "+keys
+	}
+	if c.Route.Unique || kind == plan.Vacant {
+		return sql
+	}
+	// Without a unique index, a doubled row could make up for a missing one.
+	return fmt.Sprintf("WITH u AS (%s%s) SELECT FROM u GROUP BY %s HAVING count(*) = 1", sql, returning, keys)
+}

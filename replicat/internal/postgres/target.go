@@ -1,0 +1,208 @@
+// Package postgres applies plans to a PostgreSQL target, or prints them as SQL.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Target is one connection to the target database.
+type Target struct {
+	conn         *pgx.Conn
+	fireTriggers bool
+	replica      bool // session_replication_role keeps triggers and foreign keys quiet
+	checkpoint   Checkpoint
+	position     trail.CommitID // what the checkpoint says outside the open transaction
+	moved        bool           // the open transaction has moved it
+
+	queue      queue
+	statements map[statementKey]*statement
+	shape      []byte
+	values     [][]byte
+	buffer     []byte
+}
+
+// Connect opens a session. With fireTriggers it acts as an application's does.
+func Connect(ctx context.Context, address string, fireTriggers bool) (*Target, error) {
+	conn, err := session.Connect(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	t := &Target{conn: conn, fireTriggers: fireTriggers, queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}}
+	if err := t.configure(ctx); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Target) configure(ctx context.Context) error {
+	// Every statement looks rows up by key, so no statistics, however stale,
+	// should make it scan. A commit is flushed because trail files may be
+	// deleted on the strength of it.
+	_, err := t.conn.Exec(ctx, `SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan;
+		SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`)
+	if err != nil {
+		return err
+	}
+	role := "replica"
+	if t.fireTriggers {
+		role = "origin"
+	}
+	// Where this is refused, the role may have the setting already.
+	if _, err := t.conn.Exec(ctx, "SET session_replication_role = "+role); err != nil && session.Code(err) != session.InsufficientPrivilege {
+		return err
+	}
+	if err := t.conn.QueryRow(ctx, `SELECT current_setting('session_replication_role') = 'replica'`).Scan(&t.replica); err != nil {
+		return err
+	}
+	if t.replica && t.fireTriggers {
+		return errors.New("NOSUPPRESSTRIGGERS cannot work, because the target's role has session_replication_role = replica: reset that, or remove the option")
+	}
+	return nil
+}
+
+// Close ends the session, which rolls back an open transaction.
+func (t *Target) Close() { session.Close(t.conn) }
+
+// Route returns the route from a source layout to the named table, or nil if
+// there is no such table.
+func (t *Target) Route(ctx context.Context, source *trail.Table, name trail.Name) (*plan.Route, error) {
+	table, err := t.Table(ctx, name)
+	if table == nil || err != nil {
+		return nil, err
+	}
+	route, err := plan.NewRoute(source, table)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case t.replica:
+		if table.FiresAsReplica {
+			route.Order = plan.Total
+		}
+	case !t.fireTriggers && (table.FiresAsOrigin || table.Cascades):
+		role := session.Identifier(t.conn.Config().User)
+		return nil, fmt.Errorf("target table %s has triggers or cascades that would fire a second time, and the role may not suppress them: "+
+			"as a superuser, run ALTER ROLE %s SET session_replication_role = replica, or let them fire with DBOPTIONS NOSUPPRESSTRIGGERS", name, role)
+	case table.FiresAsOrigin:
+		route.Order = plan.Total
+	case table.ForeignKeys:
+		route.Order = plan.Kept
+	}
+	return route, nil
+}
+
+// Table returns the named table, or nil.
+func (t *Target) Table(ctx context.Context, name trail.Name) (*catalog.Table, error) {
+	return catalog.Named(ctx, t.conn, name)
+}
+
+// Statements returns how many statements the session has prepared.
+func (t *Target) Statements() int { return len(t.statements) }
+
+// Forget drops the statements of all routes.
+func (t *Target) Forget(ctx context.Context) error {
+	clear(t.statements)
+	return t.conn.DeallocateAll(ctx)
+}
+
+// Begin starts a transaction. Its first act is to claim the checkpoint, and to
+// move it to last unless that is not known yet.
+func (t *Target) Begin(last *Mark) {
+	t.queue.command("BEGIN")
+	t.moveCheckpoint(last)
+	t.moved = last != nil
+	t.deferConstraints("DEFERRED")
+}
+
+// deferConstraints matters only where foreign keys are checked.
+func (t *Target) deferConstraints(mode string) {
+	if !t.replica {
+		t.queue.command("SET CONSTRAINTS ALL " + mode)
+	}
+}
+
+// Apply runs a plan in the open transaction, and checks every row count.
+func (t *Target) Apply(ctx context.Context, steps []plan.Step) error {
+	for _, step := range steps {
+		if err := t.step(ctx, step); err != nil {
+			return err
+		}
+	}
+	return t.queue.flush(ctx)
+}
+
+// copyFrom is the number of rows from which COPY repays its round trips.
+const copyFrom = 8
+
+func (t *Target) step(ctx context.Context, step plan.Step) error {
+	switch {
+	case step.Kind == plan.Insert && len(step.Changes) >= copyFrom && len(written(step.Changes[0])) > 0:
+		return t.copyRows(ctx, step.Changes)
+	case step.Kind != plan.Insert && step.Kind != plan.Ordered:
+		return t.queueSet(ctx, step)
+	}
+	for _, c := range step.Changes {
+		if c.Op == trail.OpTruncate {
+			// A table with checks pending cannot be truncated.
+			t.deferConstraints("IMMEDIATE")
+			t.queue.addText(truncateSQL(c.Truncate), nil, expectation{rows: anyRows, change: c})
+			t.deferConstraints("DEFERRED")
+		} else if err := t.queueRow(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Try runs a plan as Apply does. If that fails, the transaction is as before.
+func (t *Target) Try(ctx context.Context, steps []plan.Step) error {
+	t.queue.command("SAVEPOINT piece")
+	if err := t.queue.flush(ctx); err != nil {
+		return err
+	}
+	err := t.Apply(ctx, steps)
+	if _, ours := errors.AsType[*Failure](err); ours && !session.Transient(err) {
+		t.queue.discard()
+		t.queue.command("ROLLBACK TO piece")
+	} else if err != nil {
+		return err
+	}
+	t.queue.command("RELEASE piece")
+	return cmp.Or(t.queue.flush(ctx), err)
+}
+
+// Commit ends the transaction. If Begin did not know last, it moves the
+// checkpoint there first.
+func (t *Target) Commit(ctx context.Context, last *Mark) error {
+	if !t.moved {
+		t.moveCheckpoint(last)
+	}
+	// A wrong row count is no error to the server, so COMMIT waits for them all.
+	if err := t.queue.flush(ctx); err != nil {
+		return err
+	}
+	t.queue.command("COMMIT")
+	if err := t.queue.flush(ctx); err != nil {
+		return err
+	}
+	t.position = last.Commit.ID
+	return nil
+}
+
+// Rollback ends the transaction without effect.
+func (t *Target) Rollback(ctx context.Context) error {
+	t.queue.discard()
+	t.queue.command("ROLLBACK")
+	return t.queue.flush(ctx)
+}

@@ -1,0 +1,63 @@
+package replicat
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/trailgate/trailgate/replicat/internal/postgres"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// print writes the job's transactions as a script instead of applying them.
+func (j *job) print(ctx context.Context, w io.Writer) error {
+	j.findEnd()
+	script := postgres.NewScript(w, j.options.FireTriggers)
+	p := &printer{script: script, router: newRouter(j.scope, script, j.log), progress: j.progress}
+	err := j.read(ctx, postgres.Checkpoint{}, func(b *batch) error { return p.consume(ctx, b) })
+	return errors.Join(err, script.Flush())
+}
+
+type printer struct {
+	script   *postgres.Script
+	router   *router
+	progress *tracker
+
+	begun        bool // BEGIN is printed, and COMMIT is not
+	pieceChanges int
+}
+
+func (p *printer) consume(ctx context.Context, b *batch) error {
+	if len(b.transactions) == 0 {
+		p.pieceChanges += len(b.changes)
+		return p.write(ctx, b, 0, len(b.changes), b.upcoming)
+	}
+	for i := range b.transactions {
+		tx := &b.transactions[i]
+		if err := p.write(ctx, b, tx.start, tx.end, &tx.Commit); err != nil {
+			return err
+		}
+		if p.begun {
+			p.script.Commit()
+			p.begun = false
+		}
+	}
+	if err := p.script.Flush(); err != nil {
+		return err
+	}
+	p.progress.committed(b.transactions, p.pieceChanges)
+	p.pieceChanges = 0
+	return nil
+}
+
+func (p *printer) write(ctx context.Context, b *batch, start, end int, commit *trail.Commit) error {
+	changes, err := p.router.route(ctx, b, start, end)
+	for i := 0; i < len(changes) && err == nil; i++ {
+		if !p.begun {
+			p.script.Begin(commit)
+			p.begun = true
+		}
+		err = p.script.Write(&changes[i])
+	}
+	return err
+}

@@ -1,0 +1,157 @@
+package replicat
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// destination is a target as the router needs it. Route returns nil if there
+// is no such table.
+type destination interface {
+	Route(ctx context.Context, source *trail.Table, name trail.Name) (*plan.Route, error)
+}
+
+// route is a plan.Route and how it came about.
+type route struct {
+	*plan.Route
+	rule paramfile.Rule
+	// via is the source name that was mapped: the table's, or an ancestor's.
+	via trail.Name
+}
+
+// router finds the target tables of source changes.
+type router struct {
+	scope       scope
+	destination destination
+	log         hclog.Logger
+	routes      map[*trail.Table][]route
+	routed      []plan.Change
+	// warned holds the truncates of the current batch, which a retry meets again.
+	warned map[*trail.Truncate]bool
+}
+
+func newRouter(s scope, d destination, log hclog.Logger) *router {
+	return &router{scope: s, destination: d, log: log, routes: map[*trail.Table][]route{}, warned: map[*trail.Truncate]bool{}}
+}
+
+// unroutable is a change that has no way into the target.
+type unroutable struct {
+	index int
+	err   error
+}
+
+func (e *unroutable) Error() string { return e.err.Error() }
+func (e *unroutable) Unwrap() error { return e.err }
+
+// route returns b.changes[start:end] as changes to target tables. They are
+// valid until the next call.
+func (r *router) route(ctx context.Context, b *batch, start, end int) ([]plan.Change, error) {
+	clear(r.routed)
+	r.routed = r.routed[:0]
+	for i := start; i < end; i++ {
+		if err := r.routeOne(ctx, &b.changes[i], i); err != nil {
+			return nil, &unroutable{index: i, err: err}
+		}
+	}
+	return r.routed, nil
+}
+
+func (r *router) routeOne(ctx context.Context, c *change, index int) error {
+	if c.op == trail.OpTruncate {
+		truncate, err := r.routeTruncate(ctx, c.truncate)
+		if err == nil && len(truncate.Tables) > 0 {
+			r.routed = append(r.routed, plan.Change{Op: c.op, Truncate: truncate, Index: index})
+		}
+		return err
+	}
+	routes, err := r.routesOf(ctx, c.table)
+	for i := range routes {
+		r.routed = append(r.routed, plan.Change{Op: c.op, Route: routes[i].Route, Old: c.old, New: c.new, Index: index})
+	}
+	return err
+}
+
+func (r *router) routesOf(ctx context.Context, table *trail.Table) ([]route, error) {
+	routes, known := r.routes[table]
+	if known {
+		return routes, nil
+	}
+	for _, match := range r.scope.matches(table) {
+		found, err := r.resolve(ctx, table, match)
+		if err != nil {
+			return nil, err
+		}
+		// Two MAPs that reach one table apply a change once.
+		if !slices.ContainsFunc(routes, func(other route) bool { return other.Target.Root() == found.Target.Root() }) {
+			routes = append(routes, found)
+		}
+	}
+	r.routes[table] = routes
+	return routes, nil
+}
+
+// resolve sends a partition to its own counterpart if the target has one, and
+// otherwise to that of the nearest table that it is a partition of.
+func (r *router) resolve(ctx context.Context, table *trail.Table, match mapping.Match) (route, error) {
+	var target trail.Name
+	for i, via := range match.Names {
+		target = mapping.Target(match.Rule, via)
+		found, err := r.destination.Route(ctx, table, target)
+		if err != nil {
+			return route{}, err
+		}
+		if found == nil {
+			continue
+		}
+		otherBounds := via == table.Name && found.Target.Bound != "" && found.Target.Bound != table.Bound
+		if !otherBounds || i == len(match.Names)-1 {
+			return route{Route: found, rule: match.Rule, via: via}, nil
+		}
+	}
+	return route{}, fmt.Errorf("the target has no table %s for the changes to %s: create it, or leave the table out with MAPEXCLUDE or --tables", target, table.Name)
+}
+
+// routeTruncate empties a target table only if all its rows come from the
+// tables that were truncated.
+func (r *router) routeTruncate(ctx context.Context, source *trail.Truncate) (*plan.Truncate, error) {
+	truncate := &plan.Truncate{RestartIdentity: source.RestartIdentity}
+	emptied, parents := map[trail.Name]bool{}, map[trail.Name]bool{}
+	for _, table := range source.Tables {
+		emptied[table.Name] = true
+		for _, ancestor := range table.Ancestors {
+			parents[ancestor] = true
+		}
+	}
+	for _, table := range source.Tables {
+		if parents[table.Name] {
+			continue // it is listed only to say that all its partitions are
+		}
+		routes, err := r.routesOf(ctx, table)
+		if err != nil {
+			return nil, err
+		}
+		for _, route := range routes {
+			switch {
+			case route.rule.Truncates != paramfile.Get:
+				if !r.warned[source] {
+					r.log.Warn("TRUNCATE is not applied, because no GETTRUNCATES precedes the MAP", "table", table.Name, "map", route.rule.Where)
+				}
+			case !emptied[route.via] || r.scope.Shared(route.via, route.Target.Name):
+				return nil, fmt.Errorf("%s was truncated, but target table %s also takes rows from other tables: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",
+					table.Name, route.Target.Name)
+			default:
+				truncate.Tables = append(truncate.Tables, route.Target)
+			}
+		}
+	}
+	r.warned[source] = true
+	return truncate, nil
+}
