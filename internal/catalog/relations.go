@@ -66,3 +66,17 @@ func (r Relation) Obstacle() string {
 	}
 	return ""
 }
+
+// PublicationsOmittingGenerated returns those that publish the table's updates
+// or deletes without all its generated columns. It needs PostgreSQL 18.
+func PublicationsOmittingGenerated(ctx context.Context, conn *pgx.Conn, r Relation) ([]string, error) {
+	var schemas, tables []string
+	for _, name := range append([]trail.Name{r.Name}, r.Ancestors...) {
+		schemas, tables = append(schemas, name.Schema), append(tables, name.Table)
+	}
+	rows, _ := conn.Query(ctx, `
+		SELECT DISTINCT pubname::text FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
+		WHERE (t.schemaname::text, t.tablename::text) IN (SELECT * FROM unnest($1::text[], $2::text[]))
+		  AND (p.pubupdate OR p.pubdelete) AND (p.pubgencols <> 's' OR $3)`, schemas, tables, r.Virtual)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}

@@ -1,0 +1,91 @@
+// Trailgate replicates PostgreSQL through trail files.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/internal/terminal"
+)
+
+type commandLine struct {
+	Home string `help:"The folder that holds dirprm, dirdat and dirchk." env:"TRAILGATE_HOME" default:"." placeholder:"DIR"`
+
+	Demo     demoCommand     `cmd:"" help:"Replicate a shop between two throwaway servers, and verify the copy."`
+	Admin    adminCommand    `cmd:"" help:"Set up and inspect groups."`
+	Extract  extractCommand  `cmd:"" help:"Run an Extract: capture the source's changes into a trail."`
+	Replicat replicatCommand `cmd:"" help:"Run a Replicat: apply a trail to the target."`
+	Replay   replayCommand   `cmd:"" help:"Apply trail files without a home or a source, or print them as SQL."`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
+}
+
+// environment is what every command gets.
+type environment struct {
+	home string
+	log  hclog.Logger
+}
+
+// Exit statuses.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	var line commandLine
+	parser := kong.Must(&line, kong.Name("trailgate"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Description("GoldenGate-style replication for PostgreSQL."))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "trailgate: %s\nRun `trailgate --help`, or `trailgate COMMAND --help`.\n", terminal.Text(withoutSecrets(err.Error(), os.Args[1:])))
+		return exitUsage
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	command.BindTo(ctx, (*context.Context)(nil))
+	log := hclog.New(&hclog.LoggerOptions{Output: terminal.Writer(os.Stderr)})
+	if err := command.Run(environment{home: line.Home, log: log}); err != nil {
+		report(err)
+		return exitFailed
+	}
+	return 0
+}
+
+// withoutSecrets hides the arguments that a usage error must not quote.
+func withoutSecrets(message string, args []string) string {
+	for _, arg := range args {
+		if strings.Contains(arg, "@") || strings.Contains(strings.ToLower(arg), "password") {
+			if flag, value, found := strings.Cut(arg, "="); found && strings.HasPrefix(flag, "--") {
+				arg = value
+			}
+			message = strings.ReplaceAll(message, arg, "***")
+		}
+	}
+	return message
+}
+
+func report(err error) {
+	message := withoutSecrets(err.Error(), urlsAmong(os.Args[1:]))
+	if errors.Is(err, context.Canceled) {
+		message = "interrupted before the end"
+	}
+	fmt.Fprintln(os.Stderr, "trailgate:", terminal.Text(message))
+}
+
+// urlsAmong finds addresses, which may have been given in place of a path.
+func urlsAmong(args []string) []string {
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !strings.Contains(arg, "://") })
+}

@@ -1,0 +1,9 @@
+// Package examples holds set-ups that the demo and the tests run as they stand.
+package examples
+
+import "embed"
+
+// Files holds a folder for each example, laid out as a home.
+//
+//go:embed shop
+var Files embed.FS

@@ -1,0 +1,29 @@
+// Package terminal keeps text from a database or a trail from acting on the
+// terminal that shows it.
+package terminal
+
+import (
+	"io"
+	"strings"
+	"unicode"
+)
+
+// Text replaces control characters other than the line feed.
+func Text(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
+}
+
+// Writer returns a writer that passes each write to w through Text.
+func Writer(w io.Writer) io.Writer { return writer{w} }
+
+type writer struct{ w io.Writer }
+
+func (w writer) Write(p []byte) (int, error) {
+	_, err := io.WriteString(w.w, Text(string(p)))
+	return len(p), err
+}
