@@ -13,7 +13,7 @@ test: postgres
 	go test -race -count=1 ./...
 
 soak: postgres
-	TRAILGATE_SOAK=1 go test -count=1 -timeout=2h -v -run Soak ./tests
+	TRAILGATE_SOAK=1 go test -count=1 -timeout=2h -v -run Killed ./tests
 
 bench: build postgres
 	go run ./tests/bench $(BENCHFLAGS)

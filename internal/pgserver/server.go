@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -101,10 +102,11 @@ func (s *Server) URL(database string) string {
 	return fmt.Sprintf("postgres://postgres:%s@127.0.0.1:%d/%s?sslmode=disable", s.Password, s.Port, database)
 }
 
-// Start starts a stopped server, and waits until it takes connections.
-func (s *Server) Start(ctx context.Context) (err error) {
+// Start starts a stopped server, with more settings for this once, and waits
+// until it takes connections.
+func (s *Server) Start(ctx context.Context, settings ...string) (err error) {
 	args := []string{"-D", "data", "-p", strconv.Itoa(s.Port), "-h", "127.0.0.1", "-k", "", "-c", "wal_level=logical"}
-	for _, setting := range s.settings {
+	for _, setting := range slices.Concat(s.settings, settings) {
 		args = append(args, "-c", setting)
 	}
 	if s.process, err = child.Start(s.command("postgres", args...), filepath.Join(s.dir, "log")); err != nil {

@@ -31,12 +31,12 @@ var Formats = []Setting{
 	{"lc_monetary", "C"},
 	{"xmloption", "content"},
 	{"array_nulls", "on"},
+	{"search_path", ""},
 	{"row_security", "off"},
 }
 
 // conduct holds the other pins. Those that a server lacks are left out.
 var conduct = []Setting{
-	{"search_path", ""},
 	{"quote_all_identifiers", "off"},
 	{"client_min_messages", "warning"},
 	{"default_transaction_isolation", "read committed"},

@@ -132,7 +132,8 @@ func (d *Decoder) decodeRow(op trail.Op, m *message) (*trail.Record, error) {
 	}
 	d.values = d.values[:0]
 	tag := m.byte()
-	if op != trail.OpInsert && (tag == 'K' || tag == 'O') {
+	hasOld := op != trail.OpInsert && (tag == 'K' || tag == 'O')
+	if hasOld {
 		d.decodeTuple(m, table, tag == 'K')
 		if op == trail.OpUpdate {
 			tag = m.byte()
@@ -142,7 +143,7 @@ func (d *Decoder) decodeRow(op trail.Op, m *message) (*trail.Record, error) {
 	switch {
 	case op != trail.OpDelete && tag == 'N':
 		d.decodeTuple(m, table, false)
-	case op != trail.OpDelete || old == 0:
+	case op != trail.OpDelete || !hasOld:
 		m.fail()
 	}
 	d.record = trail.Record{Op: op, Table: table, Old: d.values[:old:old], New: d.values[old:]}

@@ -24,7 +24,10 @@ type Script struct {
 // NewScript prints the session's settings.
 func NewScript(w io.Writer, fireTriggers bool) *Script {
 	s := &Script{out: bufio.NewWriterSize(w, 64<<10)}
-	s.printf("\\set ON_ERROR_STOP on\n")
+	// To psql, a count of 1 is true, and any other is not.
+	s.printf("%s", `\set ON_ERROR_STOP on
+\set one_row '\\if :ROW_COUNT \\else \\\\ DO $$BEGIN RAISE ''the target does not have exactly one such row''; END$$; \\endif'
+`)
 	for _, setting := range session.Formats {
 		s.printf("SET %s = %s;\n", setting.Name, session.Literal(setting.Value))
 	}
@@ -66,7 +69,11 @@ func (s *Script) Write(c *plan.Change) error {
 	if err != nil {
 		return &Failure{Change: c, Err: err}
 	}
-	s.printf("%s;\n", sql)
+	if c.Op == trail.OpInsert {
+		s.printf("%s;\n", sql)
+	} else {
+		s.printf("%s; :one_row\n", sql)
+	}
 	return nil
 }
 

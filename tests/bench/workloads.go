@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+
+	"github.com/trailgate/trailgate/internal/pgserver"
+	"github.com/trailgate/trailgate/internal/rig"
+)
+
+// step changes a database.
+type step func(ctx context.Context, server *pgserver.Server, database string) error
+
+// workload is a backlog of changes, and the tables that both sides start with.
+type workload struct {
+	name           string
+	tables, change step
+}
+
+const (
+	accounts = `CREATE TABLE accounts (id int PRIMARY KEY, branch int, balance int, filler char(84));
+		INSERT INTO accounts SELECT n, n / 100000, 0, '' FROM generate_series(1, 1000000) n`
+	events = `CREATE TABLE events (id bigint PRIMARY KEY, account int, amount numeric(12, 2), happened timestamptz, kind text, note text)`
+	event  = `INSERT INTO events SELECT n, random() * 1000000, random() * 10000, clock_timestamp(), 'kind ' || n % 20, md5(random()::text) || md5(random()::text)`
+)
+
+var workloads = []workload{
+	{"tpcb", pgbench("--initialize", "--scale=10"), pgbench("--no-vacuum", "--client=2", "--transactions=75000", "--protocol=prepared")},
+	{"update", sql(accounts), transactions(400_000, `key := 1 + floor(random() * 1000000); UPDATE accounts SET balance = balance + 1 WHERE id = key`)},
+	{"insert", sql(events), transactions(400_000, event+` FROM (SELECT i) one(n)`)},
+	{"bulk", sql(events), transactions(1000, event+` FROM generate_series(1000 * i, 1000 * i + 999) n`)},
+	{"large", sql(accounts), sql(`UPDATE accounts SET balance = balance + 1`)},
+	// Not one of the standard five: it shows that memory does not grow with a transaction.
+	{"huge", sql(events), sql(event + ` FROM generate_series(1, 10000000) n`)},
+}
+
+func sql(scripts ...string) step {
+	return func(ctx context.Context, server *pgserver.Server, database string) error {
+		return rig.Exec(ctx, server.URL(database), scripts...)
+	}
+}
+
+// transactions commits body n times. Writing the backlog is not measured, so
+// it need not wait for the disk.
+func transactions(n int, body string) step {
+	return sql("SET synchronous_commit = off", fmt.Sprintf("DO $$DECLARE key int; BEGIN FOR i IN 1..%d LOOP %s; COMMIT; END LOOP; END$$", n, body))
+}
+
+func pgbench(args ...string) step {
+	return func(ctx context.Context, server *pgserver.Server, database string) error {
+		cmd := exec.CommandContext(ctx, server.Program("pgbench"), append(args, server.URL(database))...)
+		cmd.Env = append(cmd.Environ(), "PGOPTIONS=-c synchronous_commit=off")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("pgbench: %w\n%s", err, out)
+		}
+		return nil
+	}
+}

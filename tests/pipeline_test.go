@@ -1,0 +1,165 @@
+package tests
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/child"
+	"github.com/trailgate/trailgate/internal/pgserver"
+	"github.com/trailgate/trailgate/internal/rig"
+)
+
+// pipeline is the shop example on databases of its own.
+type pipeline struct {
+	rig.Rig
+	t *testing.T
+}
+
+var databases atomic.Int64
+
+func createDatabase(server *pgserver.Server) (name string, err error) {
+	name = fmt.Sprint("db", databases.Add(1))
+	return name, rig.Exec(context.Background(), server.URL("postgres"), "CREATE DATABASE "+name)
+}
+
+// dropDatabase takes the database's slots with it. A server that a test has
+// stopped cannot do it, and has no need to.
+func dropDatabase(server *pgserver.Server, name string) {
+	_ = rig.Exec(context.Background(), server.URL("postgres"), "DROP DATABASE "+name+" WITH (FORCE)")
+}
+
+func newDatabase(t *testing.T, server *pgserver.Server) string {
+	t.Helper()
+	name, err := createDatabase(server)
+	must(t, err)
+	t.Cleanup(func() { dropDatabase(server, name) })
+	return server.URL(name)
+}
+
+func newPipeline(t *testing.T, servers rig.Servers) *pipeline {
+	t.Helper()
+	return &pipeline{t: t, Rig: rig.Rig{Program: program, Home: t.TempDir(), Source: newDatabase(t, servers.Source), Target: newDatabase(t, servers.Target)}}
+}
+
+// ownServers returns servers that the test may stop.
+func ownServers(t *testing.T, extra ...string) rig.Servers {
+	t.Helper()
+	servers, err := rig.StartServers(t.Context(), append(extra, settings...)...)
+	must(t, err)
+	t.Cleanup(func() { must(t, servers.Remove()) })
+	return servers
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func psqlCommand(address, script string) *exec.Cmd {
+	cmd := exec.Command(shared.Source.Program("psql"), "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1", address)
+	cmd.Stdin, cmd.Env = strings.NewReader(script), append(cmd.Environ(), "PGCLIENTENCODING=UTF8")
+	return cmd
+}
+
+// sql runs a script, in which each statement is a transaction unless it says otherwise.
+func (p *pipeline) sql(address, script string) string {
+	p.t.Helper()
+	out, err := psqlCommand(address, script).CombinedOutput()
+	if err != nil {
+		p.t.Fatalf("psql: %v\n%s", err, out)
+	}
+	return string(out)
+}
+
+func (p *pipeline) onBoth(script string) {
+	p.t.Helper()
+	p.sql(p.Source, script)
+	p.sql(p.Target, script)
+}
+
+// setUp installs the example with the given edits, and runs its commands.
+func (p *pipeline) setUp(edits ...string) {
+	p.t.Helper()
+	must(p.t, p.Install(edits...))
+	p.run("admin", "setup.oby")
+}
+
+func (p *pipeline) run(args ...string) string {
+	p.t.Helper()
+	out, err := p.Run(p.t.Context(), args...)
+	must(p.t, err)
+	return out
+}
+
+func (p *pipeline) start(args ...string) *child.Process {
+	p.t.Helper()
+	process, err := p.Start(context.Background(), args...)
+	must(p.t, err)
+	p.t.Cleanup(func() {
+		_ = process.Stop(syscall.SIGKILL)
+	})
+	return process
+}
+
+func (p *pipeline) stop(process *child.Process) {
+	p.t.Helper()
+	if err := process.Stop(syscall.SIGTERM); err != nil {
+		p.t.Fatalf("no clean stop: %v\n%s", err, process.Output())
+	}
+}
+
+func (p *pipeline) verify() {
+	p.t.Helper()
+	digests, err := p.Verify(p.t.Context())
+	must(p.t, err)
+	if len(digests) == 0 {
+		p.t.Fatal("there is no table to compare")
+	}
+}
+
+// eventually waits until check passes, while the given processes run.
+func (p *pipeline) eventually(check func() error, running ...*child.Process) {
+	p.t.Helper()
+	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(100 * time.Millisecond) {
+		err := check()
+		for _, process := range running {
+			if !process.Running() || err != nil && time.Now().After(deadline) {
+				p.t.Errorf("running: %v; output:\n%s", process.Running(), process.Output())
+			}
+		}
+		if p.t.Failed() || err != nil && time.Now().After(deadline) {
+			p.t.Fatal(err)
+		}
+		if err == nil {
+			return
+		}
+	}
+}
+
+func (p *pipeline) equal() error {
+	_, err := p.Verify(p.t.Context())
+	return err
+}
+
+// holds returns a check that a query gives true.
+func (p *pipeline) holds(address, query string) func() error {
+	return func() error {
+		ok, err := rig.Query[bool](p.t.Context(), address, query)
+		if err == nil && !ok {
+			err = fmt.Errorf("not true: %s", query)
+		}
+		return err
+	}
+}
+
+func pgbench(ctx context.Context, address string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, shared.Source.Program("pgbench"), append(args, address)...)
+}

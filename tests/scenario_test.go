@@ -1,0 +1,84 @@
+package tests
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/trailgate/trailgate/internal/rig"
+)
+
+// modes are the ways of applying that must all give the same tables.
+var modes = []struct{ name, parameter string }{
+	{"folded", "BATCHSQL"},
+	{"ordered", "NOBATCHSQL"},
+	{"in pieces", "BATCHSQL BYTESPERQUEUE 1000, OPSPERBATCH 2"},
+	{"as a script", ""},
+}
+
+// TestScenarios runs each file of testdata/scenarios. Its sections are SQL:
+//
+//	schema    for both sides; "source" and "target" add to one
+//	seed      source changes that are applied before the workload is
+//	workload  source changes that reach the target as one batch
+//	check     for the target afterwards: it must print only t
+//
+// The section "folds" says that no batch may need a second attempt, and
+// "no script" gives the reason why replay --sql cannot serve.
+func TestScenarios(t *testing.T) {
+	paths, err := filepath.Glob("testdata/scenarios/*.txtar")
+	must(t, err)
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), func(t *testing.T) {
+			t.Parallel()
+			archive, err := txtar.ParseFile(path)
+			must(t, err)
+			sections := map[string]string{}
+			for _, file := range archive.Files {
+				sections[file.Name] = string(file.Data)
+			}
+			runScenario(t, sections)
+		})
+	}
+}
+
+func runScenario(t *testing.T, sections map[string]string) {
+	p := newPipeline(t, shared)
+	p.sql(p.Source, sections["schema"]+sections["source"])
+	p.setUp()
+	p.sql(p.Source, sections["seed"])
+	p.run("extract", rig.Extract, "--once")
+	p.sql(p.Source, sections["workload"])
+	p.run("extract", rig.Extract, "--once")
+
+	for _, mode := range modes {
+		if _, unfit := sections["no script"]; unfit && mode.parameter == "" {
+			continue
+		}
+		t.Run(mode.name, func(t *testing.T) {
+			p := &pipeline{t: t, Rig: p.Rig}
+			p.Target = newDatabase(t, shared.Target)
+			p.sql(p.Target, sections["schema"]+sections["target"])
+			if mode.parameter == "" {
+				script, err := p.Command(t.Context(), "replay", rig.Trail, "--sql").Output()
+				must(t, err)
+				p.sql(p.Target, string(script))
+			} else {
+				must(t, p.Install("BATCHSQL", mode.parameter))
+				p.run("replay", rig.Trail+"000000000", "--params", "dirprm/rshop.prm") // the seed's file
+				out := p.run("replicat", rig.Replicat, "--once")
+				if _, folds := sections["folds"]; folds && strings.Contains(out, "in source order") {
+					t.Errorf("a batch needed a second attempt:\n%s", out)
+				}
+			}
+			p.verify()
+			if check, has := sections["check"]; has {
+				if out := p.sql(p.Target, check); out == "" || strings.ReplaceAll(out, "t\n", "") != "" {
+					t.Errorf("the checks gave\n%s", out)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,119 @@
+package tests
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/trailgate/trailgate/internal/pgserver"
+	"github.com/trailgate/trailgate/internal/rig"
+)
+
+// TestScripts runs each file of testdata/scripts as a user's terminal session,
+// in a home that holds the shop example. $SOURCE and $TARGET are the addresses
+// of two empty databases; $SOURCE_AT and $TARGET_AT are their parts after the @.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/scripts", Setup: setUpScript, RequireExplicitExec: true,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"sql": sqlCommand, "equal": equalCommand, "replace": replaceCommand, "capture": captureCommand,
+			"flip": flipCommand, "status": statusCommand, "await": awaitCommand,
+		},
+	})
+}
+
+func setUpScript(env *testscript.Env) error {
+	for variable, server := range map[string]*pgserver.Server{"SOURCE": shared.Source, "TARGET": shared.Target} {
+		name, err := createDatabase(server)
+		if err != nil {
+			return err
+		}
+		env.Defer(func() { dropDatabase(server, name) })
+		_, at, _ := strings.Cut(server.URL(name), "@")
+		env.Setenv(variable, server.URL(name))
+		env.Setenv(variable+"_AT", at)
+		env.Setenv(variable+"_PASSWORD", server.Password)
+	}
+	env.Setenv("GORACE", os.Getenv("GORACE"))
+	env.Setenv("PATH", filepath.Dir(program)+":"+shared.Source.Program("")+":"+env.Getenv("PATH"))
+	return rig.Rig{Home: env.WorkDir, Source: env.Getenv("SOURCE"), Target: env.Getenv("TARGET")}.Install()
+}
+
+// sql ADDRESS STATEMENT... runs each statement as a transaction.
+func sqlCommand(ts *testscript.TestScript, _ bool, args []string) {
+	addresses := []string{args[0]}
+	if args[0] == "both" {
+		addresses = []string{ts.Getenv("SOURCE"), ts.Getenv("TARGET")}
+	}
+	for _, address := range addresses {
+		cmd := psqlCommand(address, strings.Join(args[1:], ";\n"))
+		cmd.Stdout, cmd.Stderr = ts.Stdout(), ts.Stderr()
+		ts.Check(cmd.Run())
+	}
+}
+
+// equal checks that the target has the source's rows.
+func equalCommand(ts *testscript.TestScript, negated bool, _ []string) {
+	_, err := rig.Rig{Source: ts.Getenv("SOURCE"), Target: ts.Getenv("TARGET")}.Verify(context.Background())
+	if (err != nil) != negated {
+		ts.Fatalf("comparing gave: %v", err)
+	}
+}
+
+// replace FILE OLD NEW edits a file. In NEW, \n is a line break.
+func replaceCommand(ts *testscript.TestScript, _ bool, args []string) {
+	text := ts.ReadFile(args[0])
+	if !strings.Contains(text, args[1]) {
+		ts.Fatalf("%s does not hold %q", args[0], args[1])
+	}
+	text = strings.ReplaceAll(text, args[1], strings.ReplaceAll(args[2], `\n`, "\n"))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
+}
+
+// capture VARIABLE FILE PATTERN sets a variable to the pattern's first group.
+func captureCommand(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[2]).FindStringSubmatch(ts.ReadFile(args[1]))
+	if match == nil {
+		ts.Fatalf("no match for %s", args[2])
+	}
+	ts.Setenv(args[0], match[1])
+}
+
+// flip FILE N inverts the byte that lies N before the file's end.
+func flipCommand(ts *testscript.TestScript, _ bool, args []string) {
+	data := []byte(ts.ReadFile(args[0]))
+	n, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	data[len(data)-n] ^= 0xFF
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), data, 0o600))
+}
+
+// status N ARGUMENT... runs trailgate, and checks its exit status.
+func statusCommand(ts *testscript.TestScript, _ bool, args []string) {
+	if err := ts.Exec("trailgate", args[1:]...); fmt.Sprint(err) != "exit status "+args[0] {
+		ts.Fatalf("got %v, want exit status %s", err, args[0])
+	}
+	for _, secret := range []string{ts.Getenv("SOURCE_PASSWORD"), ts.Getenv("TARGET_PASSWORD"), "sesame"} {
+		if strings.Contains(ts.ReadFile("stdout")+ts.ReadFile("stderr"), secret) {
+			ts.Fatalf("the output holds a password")
+		}
+	}
+}
+
+// await PATTERN COMMAND... runs a command until its output matches.
+func awaitCommand(ts *testscript.TestScript, _ bool, args []string) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if ts.Exec(args[1], args[2:]...) == nil && regexp.MustCompile(args[0]).MatchString(ts.ReadFile("stdout")) {
+			return
+		}
+	}
+	ts.Fatalf("the output never matched %s", args[0])
+}
