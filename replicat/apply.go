@@ -11,37 +11,25 @@ import (
 
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
-	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
 
-const (
-	// keepOrderFor is how long a table stays unfolded once folding has broken
-	// one of its unique constraints.
-	keepOrderFor = time.Minute
-	// maxStatements bounds what the target session keeps prepared.
-	maxStatements = 2000
-)
+// maxStatements bounds what the target session keeps prepared.
+const maxStatements = 2000
 
 // applier applies batches over one connection.
 type applier struct {
 	target   *postgres.Target
-	router   *router
-	planner  plan.Planner
+	drafter  *drafter
 	options  paramfile.Apply
 	progress *tracker
 	log      hclog.Logger
 
-	refoldAt     time.Time
 	pieceChanges int // of the open transaction; 0 if there is none
 }
 
 func (a *applier) consume(ctx context.Context, b *batch) error {
-	clear(a.router.warned)
-	if time.Now().After(a.refoldAt) {
-		a.planner.KeepOrder = map[trail.Name]bool{}
-	}
 	if a.target.Statements() > maxStatements {
 		if err := a.forget(ctx); err != nil {
 			return err
@@ -59,9 +47,8 @@ func (a *applier) consume(ctx context.Context, b *batch) error {
 	return err
 }
 
-// forget drops what is known of the target's tables.
 func (a *applier) forget(ctx context.Context) error {
-	clear(a.router.routes)
+	a.drafter.forget()
 	return a.target.Forget(ctx)
 }
 
@@ -69,7 +56,7 @@ func (a *applier) applyWhole(ctx context.Context, b *batch) error {
 	if len(b.transactions) == 0 {
 		return nil
 	}
-	err := a.attempt(ctx, b, b.transactions, !a.options.NoBatchSQL)
+	err := a.attempt(ctx, b, b.transactions, true)
 	if !isRejection(err) {
 		return err
 	}
@@ -104,12 +91,12 @@ func (a *applier) narrow(ctx context.Context, b *batch, transactions []transacti
 // attempt applies source transactions as one, or not at all.
 func (a *applier) attempt(ctx context.Context, b *batch, transactions []transaction, fold bool) error {
 	last := &transactions[len(transactions)-1]
-	changes, err := a.router.route(ctx, b, transactions[0].start, last.end)
+	steps, err := a.drafter.steps(ctx, b, transactions[0].start, last.end, fold)
 	if err != nil {
 		return err
 	}
 	a.target.Begin(&last.Mark)
-	if err = a.target.Apply(ctx, a.plan(changes, fold)); err == nil {
+	if err = a.target.Apply(ctx, steps); err == nil {
 		err = a.target.Commit(ctx, &last.Mark)
 	}
 	if err == nil {
@@ -122,11 +109,12 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	return err
 }
 
-func (a *applier) plan(changes []plan.Change, fold bool) []plan.Step {
-	if fold {
-		return a.planner.Fold(changes)
+func (a *applier) tryPiece(ctx context.Context, b *batch, fold bool) error {
+	steps, err := a.drafter.steps(ctx, b, 0, len(b.changes), fold)
+	if err != nil {
+		return err
 	}
-	return plan.InOrder(changes)
+	return a.target.Try(ctx, steps)
 }
 
 // applyPiece applies part of a large transaction, which has a target
@@ -139,12 +127,10 @@ func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 	if a.pieceChanges == 0 {
 		a.target.Begin(nil)
 	}
-	changes, err := a.router.route(ctx, b, 0, len(b.changes))
-	if err == nil {
-		if err = a.target.Try(ctx, a.plan(changes, !a.options.NoBatchSQL)); isRejection(err) && !a.options.NoBatchSQL {
-			a.noteRejection(err)
-			err = a.target.Try(ctx, plan.InOrder(changes))
-		}
+	err := a.tryPiece(ctx, b, true)
+	if isRejection(err) && !a.options.NoBatchSQL {
+		a.noteRejection(err)
+		err = a.tryPiece(ctx, b, false)
 	}
 	if err == nil && len(b.transactions) > 0 {
 		b.upcoming = &b.transactions[0].Commit
@@ -190,8 +176,7 @@ func (a *applier) noteRejection(err error) {
 	}
 	a.log.Info("applying a batch again, in source order", "table", failure.Change.Route.Target.Name, "cause", failure.Err)
 	if code := session.Code(err); code == session.UniqueViolation || code == session.ExclusionViolation {
-		a.planner.KeepOrder[failure.Change.Route.Target.Root()] = true
-		a.refoldAt = time.Now().Add(keepOrderFor)
+		a.drafter.stopFolding(failure.Change.Route.Target.Root())
 	}
 }
 

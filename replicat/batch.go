@@ -20,6 +20,7 @@ type batch struct {
 	upcoming *trail.Commit
 	// position is that of the last change.
 	position trail.Position
+	draft    draft
 
 	bytes, wholeBytes int // of all changes; of those in whole transactions
 	text              slab.Slab[byte]
@@ -31,6 +32,7 @@ type change struct {
 	table    *trail.Table
 	old, new []trail.Value
 	truncate *trail.Truncate
+	warned   bool // of a truncate that is left out; a retry meets it again
 }
 
 type transaction struct {
@@ -51,7 +53,8 @@ func (b *batch) reset() {
 	clear(b.changes)
 	b.text.Reset()
 	b.values.Reset()
-	*b = batch{changes: b.changes[:0], transactions: b.transactions[:0], text: b.text, values: b.values}
+	b.draft.steps = nil
+	*b = batch{changes: b.changes[:0], transactions: b.transactions[:0], draft: b.draft, text: b.text, values: b.values}
 }
 
 // add copies the change's values.

@@ -19,6 +19,10 @@ const (
 	longestNap  = 50 * time.Millisecond
 )
 
+// firstBatchBytes lets the target start early. Each batch may then be four
+// times as large as the last, which is about how much faster reading is.
+const firstBatchBytes = 1 << 20
+
 // errStop ends a feed that has reached its bounds.
 var errStop = errors.New("stop")
 
@@ -47,9 +51,12 @@ type feed struct {
 	maxOps   int
 	maxBytes int
 	log      hclog.Logger
+	// prepare, if set, works on each batch before it is handed over.
+	prepare func(*batch)
 
 	full, free chan *batch
 	batch      *batch
+	room       int  // the bytes that it may take
 	splitting  bool // pieces of the open transaction have been sent
 	discarding bool // the open transaction is known to be unwanted
 	// stoppedAt is the first transaction beyond the bounds, if the feed met it.
@@ -65,6 +72,7 @@ func (f *feed) each(ctx context.Context, consume func(*batch) error) (err error)
 	f.batch, f.full, f.free = &batch{}, make(chan *batch), make(chan *batch, 3)
 	f.free <- &batch{}
 	f.free <- &batch{}
+	f.room = min(firstBatchBytes, f.maxBytes)
 	var readErr error
 	go func() {
 		defer close(f.full)
@@ -133,7 +141,7 @@ func (f *feed) take(rec *trail.Record) error {
 		return nil
 	}
 	f.batch.add(change{op: rec.Op, table: rec.Table, old: rec.Old, new: rec.New, truncate: rec.Truncate})
-	if f.batch.position = rec.Position; f.batch.bytes-f.batch.wholeBytes < f.maxBytes {
+	if f.batch.position = rec.Position; f.batch.bytes-f.batch.wholeBytes < f.room {
 		return nil
 	}
 	return f.sendPiece()
@@ -156,7 +164,7 @@ func (f *feed) end(rec *trail.Record) error {
 	default:
 		b.commit(rec, false)
 	}
-	if f.splitting || len(b.changes) >= f.maxOps || b.bytes >= f.maxBytes {
+	if f.splitting || len(b.changes) >= f.maxOps || b.bytes >= f.room {
 		b.piece = f.splitting
 		f.send()
 	}
@@ -202,12 +210,20 @@ func (f *feed) sendWhole() {
 	}
 	f.batch.position = b.position
 	b.dropOpen()
-	f.full <- b
+	f.handOver(b)
 }
 
 func (f *feed) send() {
-	f.full <- f.batch
+	f.handOver(f.batch)
 	f.renew()
+}
+
+func (f *feed) handOver(b *batch) {
+	if f.prepare != nil {
+		f.prepare(b)
+	}
+	f.full <- b
+	f.room = min(4*f.room, f.maxBytes)
 }
 
 func (f *feed) renew() {

@@ -13,7 +13,6 @@ import (
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/paramfile"
-	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -99,13 +98,11 @@ func (j *job) connection(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a := &applier{
-		target: target, router: newRouter(j.scope, target, j.log), options: j.options, progress: j.progress, log: j.log,
-		planner: plan.Planner{FoldLimit: j.options.OpsPerQueue, StepLimit: j.options.OpsPerBatch},
-	}
+	d := &drafter{options: j.options, router: newRouter(j.scope, target, j.log), keepOrder: map[trail.Name]bool{}}
+	a := &applier{target: target, drafter: d, options: j.options, progress: j.progress, log: j.log}
 	j.progress.idle.Store(true)
 	defer j.progress.idle.Store(false)
-	return j.read(ctx, checkpoint, func(b *batch) error {
+	return j.read(ctx, checkpoint, func(b *batch) { d.ahead(ctx, b) }, func(b *batch) error {
 		j.progress.idle.Store(false)
 		err := a.consume(ctx, b)
 		j.progress.idle.Store(a.pieceChanges == 0)
@@ -169,7 +166,7 @@ func (j *job) resume(ctx context.Context, target *postgres.Target, trailID strin
 }
 
 // read feeds consume with what follows both the checkpoint and j.after.
-func (j *job) read(ctx context.Context, checkpoint postgres.Checkpoint, consume func(*batch) error) error {
+func (j *job) read(ctx context.Context, checkpoint postgres.Checkpoint, prepare func(*batch), consume func(*batch) error) error {
 	start := trail.After(checkpoint.Position)
 	switch {
 	case j.after.ID.Compare(checkpoint.Position) > 0:
@@ -178,7 +175,7 @@ func (j *job) read(ctx context.Context, checkpoint postgres.Checkpoint, consume 
 		start = trail.AfterTime(j.after.Time)
 	}
 	f := &feed{
-		reader: trail.NewReader(j.files, start), wanted: j.scope.filter(), bounds: j.bounds, follow: j.follow, log: j.log,
+		reader: trail.NewReader(j.files, start), wanted: j.scope.filter(), bounds: j.bounds, follow: j.follow, log: j.log, prepare: prepare,
 		maxOps:   cmp.Or(j.options.BatchTransOps, j.options.GroupTransOps, defaultBatchOps),
 		maxBytes: cmp.Or(j.options.BytesPerQueue, defaultBatchBytes),
 	}

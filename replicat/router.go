@@ -33,13 +33,10 @@ type router struct {
 	destination destination
 	log         hclog.Logger
 	routes      map[*trail.Table][]route
-	routed      []plan.Change
-	// warned holds the truncates of the current batch, which a retry meets again.
-	warned map[*trail.Truncate]bool
 }
 
 func newRouter(s scope, d destination, log hclog.Logger) *router {
-	return &router{scope: s, destination: d, log: log, routes: map[*trail.Table][]route{}, warned: map[*trail.Truncate]bool{}}
+	return &router{scope: s, destination: d, log: log, routes: map[*trail.Table][]route{}}
 }
 
 // unroutable is a change that has no way into the target.
@@ -51,32 +48,38 @@ type unroutable struct {
 func (e *unroutable) Error() string { return e.err.Error() }
 func (e *unroutable) Unwrap() error { return e.err }
 
+// knows reports whether the batch can be routed without asking the destination.
+func (r *router) knows(b *batch) bool {
+	return !slices.ContainsFunc(b.changes, func(c change) bool { return r.routes[c.table] == nil })
+}
+
 // route returns b.changes[start:end] as changes to target tables. They are
-// valid until the next call.
-func (r *router) route(ctx context.Context, b *batch, start, end int) ([]plan.Change, error) {
-	clear(r.routed)
-	r.routed = r.routed[:0]
+// valid until the next call for that batch.
+func (r *router) route(ctx context.Context, b *batch, start, end int) (routed []plan.Change, err error) {
+	clear(b.draft.routed)
+	routed = slices.Grow(b.draft.routed[:0], end-start)
 	for i := start; i < end; i++ {
-		if err := r.routeOne(ctx, &b.changes[i], i); err != nil {
+		if routed, err = r.appendRouted(ctx, routed, &b.changes[i], i); err != nil {
 			return nil, &unroutable{index: i, err: err}
 		}
 	}
-	return r.routed, nil
+	b.draft.routed = routed
+	return routed, nil
 }
 
-func (r *router) routeOne(ctx context.Context, c *change, index int) error {
+func (r *router) appendRouted(ctx context.Context, routed []plan.Change, c *change, index int) ([]plan.Change, error) {
 	if c.op == trail.OpTruncate {
-		truncate, err := r.routeTruncate(ctx, c.truncate)
+		truncate, err := r.routeTruncate(ctx, c)
 		if err == nil && len(truncate.Tables) > 0 {
-			r.routed = append(r.routed, plan.Change{Op: c.op, Truncate: truncate, Index: index})
+			routed = append(routed, plan.Change{Op: c.op, Truncate: truncate, Index: index})
 		}
-		return err
+		return routed, err
 	}
 	routes, err := r.routesOf(ctx, c.table)
 	for i := range routes {
-		r.routed = append(r.routed, plan.Change{Op: c.op, Route: routes[i].Route, Old: c.old, New: c.new, Index: index})
+		routed = append(routed, plan.Change{Op: c.op, Route: routes[i].Route, Old: c.old, New: c.new, Index: index})
 	}
-	return err
+	return routed, err
 }
 
 func (r *router) routesOf(ctx context.Context, table *trail.Table) ([]route, error) {
@@ -121,7 +124,8 @@ func (r *router) resolve(ctx context.Context, table *trail.Table, match mapping.
 
 // routeTruncate empties a target table only if all its rows come from the
 // tables that were truncated.
-func (r *router) routeTruncate(ctx context.Context, source *trail.Truncate) (*plan.Truncate, error) {
+func (r *router) routeTruncate(ctx context.Context, c *change) (*plan.Truncate, error) {
+	source := c.truncate
 	truncate := &plan.Truncate{RestartIdentity: source.RestartIdentity}
 	emptied, parents := map[trail.Name]bool{}, map[trail.Name]bool{}
 	for _, table := range source.Tables {
@@ -141,7 +145,7 @@ func (r *router) routeTruncate(ctx context.Context, source *trail.Truncate) (*pl
 		for _, route := range routes {
 			switch {
 			case route.rule.Truncates != paramfile.Get:
-				if !r.warned[source] {
+				if !c.warned {
 					r.log.Warn("TRUNCATE is not applied, because no GETTRUNCATES precedes the MAP", "table", table.Name, "map", route.rule.Where)
 				}
 			case !emptied[route.via] || r.scope.Shared(route.via, route.Target.Name):
@@ -152,6 +156,6 @@ func (r *router) routeTruncate(ctx context.Context, source *trail.Truncate) (*pl
 			}
 		}
 	}
-	r.warned[source] = true
+	c.warned = true
 	return truncate, nil
 }

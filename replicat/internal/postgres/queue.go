@@ -11,7 +11,7 @@ import (
 // The queue is sent when it holds this much.
 const (
 	queueStatements = 2000
-	queueBytes      = 1 << 20
+	queueBytes      = 256 << 10
 )
 
 const anyRows = -1
@@ -39,12 +39,16 @@ func (e expectation) check(tag pgconn.CommandTag, err error) error {
 	return &Failure{Change: e.change, Set: e.set, Err: err}
 }
 
-// queue sends statements without waiting for each one's result.
+// queue sends statements without waiting for each one's result, and fills up
+// again while the server works on those it has sent.
 type queue struct {
 	conn     *pgconn.PgConn
 	batch    *pgconn.Batch
 	expected []expectation
 	bytes    int
+
+	results *pgconn.MultiResultReader // while it is set, the connection is busy
+	awaited []expectation
 }
 
 func (q *queue) expect(e expectation) *pgconn.Batch {
@@ -61,7 +65,7 @@ func (q *queue) addText(sql string, values [][]byte, e expectation) {
 	q.expect(e).ExecParams(sql, values, nil, nil, nil)
 }
 
-// add copies the values.
+// add copies the values. Its error is an earlier statement's.
 func (q *queue) add(ctx context.Context, s *statement, values [][]byte, e expectation) error {
 	q.expect(e).ExecPrepared(s.name, values, s.formats, nil)
 	for _, v := range values {
@@ -70,19 +74,34 @@ func (q *queue) add(ctx context.Context, s *statement, values [][]byte, e expect
 	if len(q.expected) < queueStatements && q.bytes < queueBytes {
 		return nil
 	}
-	return q.flush(ctx)
+	return q.send(ctx)
 }
-
-func (q *queue) discard() { q.batch, q.expected, q.bytes = nil, q.expected[:0], 0 }
 
 // flush runs the queue, and returns the first statement's fault.
 func (q *queue) flush(ctx context.Context) error {
-	if q.batch == nil {
+	if err := q.send(ctx); err != nil {
+		return err
+	}
+	return q.await()
+}
+
+// send drops the queue instead if what it sent before has failed. So after any
+// error the queue is empty and the connection idle.
+func (q *queue) send(ctx context.Context) error {
+	err := q.await()
+	if err == nil && q.batch != nil {
+		q.results, q.awaited, q.expected = q.conn.ExecBatch(ctx, q.batch), q.expected, q.awaited
+	}
+	q.batch, q.expected, q.bytes = nil, q.expected[:0], 0
+	return err
+}
+
+func (q *queue) await() error {
+	results := q.results
+	if q.results = nil; results == nil {
 		return nil
 	}
-	defer q.discard()
-	results := q.conn.ExecBatch(ctx, q.batch)
-	for _, e := range q.expected {
+	for _, e := range q.awaited {
 		var tag pgconn.CommandTag
 		var err error
 		if results.NextResult() {

@@ -13,7 +13,19 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// queueSet queues one statement for a whole step, with an array for each column.
+// setRows bounds a statement, so that the server runs one while the next is encoded.
+const setRows = 4096
+
+func (t *Target) queueSets(ctx context.Context, step plan.Step) error {
+	for changes := range slices.Chunk(step.Changes, setRows) {
+		if err := t.queueSet(ctx, plan.Step{Kind: step.Kind, Changes: changes}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// queueSet queues one statement, with an array for each column.
 func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
 	first := step.Changes[0]
 	t.shape = append(t.shape[:0], 0, byte(step.Kind)) // no row's shape starts with 0

@@ -150,7 +150,7 @@ func (t *Target) step(ctx context.Context, step plan.Step) error {
 	case step.Kind == plan.Insert && len(step.Changes) >= copyFrom && len(written(step.Changes[0])) > 0:
 		return t.copyRows(ctx, step.Changes)
 	case step.Kind != plan.Insert && step.Kind != plan.Ordered:
-		return t.queueSet(ctx, step)
+		return t.queueSets(ctx, step)
 	}
 	for _, c := range step.Changes {
 		if c.Op == trail.OpTruncate {
@@ -173,7 +173,6 @@ func (t *Target) Try(ctx context.Context, steps []plan.Step) error {
 	}
 	err := t.Apply(ctx, steps)
 	if _, ours := errors.AsType[*Failure](err); ours && !session.Transient(err) {
-		t.queue.discard()
 		t.queue.command("ROLLBACK TO piece")
 	} else if err != nil {
 		return err
@@ -202,7 +201,6 @@ func (t *Target) Commit(ctx context.Context, last *Mark) error {
 
 // Rollback ends the transaction without effect.
 func (t *Target) Rollback(ctx context.Context) error {
-	t.queue.discard()
 	t.queue.command("ROLLBACK")
 	return t.queue.flush(ctx)
 }

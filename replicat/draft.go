@@ -1,0 +1,87 @@
+package replicat
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// keepOrderFor is how long a table stays unfolded once folding has broken one
+// of its unique constraints.
+const keepOrderFor = time.Minute
+
+// draft is a batch's plan, and the memory for making it.
+type draft struct {
+	routed  []plan.Change
+	planner plan.Planner
+	// steps plan the whole batch, if they are not nil and the drafter is still at version.
+	steps   []plan.Step
+	version int
+}
+
+// drafter plans batches. The feed has it plan each one while the one before is
+// running, so that the target does not wait.
+type drafter struct {
+	options paramfile.Apply
+
+	mu        sync.Mutex
+	router    *router
+	keepOrder map[trail.Name]bool
+	refoldAt  time.Time
+	version   int // rises whenever earlier drafts become stale
+}
+
+// ahead drafts the batch, unless that needs the target's connection, which is busy.
+func (d *drafter) ahead(ctx context.Context, b *batch) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.router.knows(b) {
+		b.draft.steps, _ = d.plan(ctx, b, 0, len(b.changes), true) // only a look-up can fail
+		b.draft.version = d.version
+	}
+}
+
+// steps returns the plan for b.changes[start:end], which is valid until the
+// next call for that batch.
+func (d *drafter) steps(ctx context.Context, b *batch, start, end int, fold bool) ([]plan.Step, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	steps := b.draft.steps
+	if b.draft.steps = nil; steps != nil && b.draft.version == d.version && fold && end-start == len(b.changes) {
+		return steps, nil
+	}
+	return d.plan(ctx, b, start, end, fold)
+}
+
+func (d *drafter) plan(ctx context.Context, b *batch, start, end int, fold bool) ([]plan.Step, error) {
+	changes, err := d.router.route(ctx, b, start, end)
+	if err != nil || !fold || d.options.NoBatchSQL {
+		return plan.InOrder(changes), err
+	}
+	if time.Now().After(d.refoldAt) {
+		clear(d.keepOrder)
+	}
+	p := &b.draft.planner
+	p.FoldLimit, p.StepLimit, p.KeepOrder = d.options.OpsPerQueue, d.options.OpsPerBatch, d.keepOrder
+	return p.Fold(changes), nil
+}
+
+// stopFolding keeps a target table's changes in order for a while.
+func (d *drafter) stopFolding(root trail.Name) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.keepOrder[root], d.refoldAt = true, time.Now().Add(keepOrderFor)
+	d.version++
+}
+
+// forget drops what is known of the target's tables.
+func (d *drafter) forget() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	clear(d.router.routes)
+	d.version++
+}
