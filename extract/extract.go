@@ -99,7 +99,7 @@ func (c *capture) configure() (err error) {
 	case len(p.Trails) == 0:
 		return fmt.Errorf("%s needs a line such as: EXTTRAIL dirdat/aa", p.Name)
 	case len(p.Rules) == 0:
-		return fmt.Errorf("%s needs a line such as: TABLE public.*;", p.Name) //nolint:revive,staticcheck // the semicolon is part of the line
+		return fmt.Errorf("%s needs a line such as `TABLE public.*;`", p.Name)
 	case len(c.saved.Trails) == 0:
 		return fmt.Errorf("%s has no trail yet: in trailgate admin, run ADD EXTTRAIL %s, EXTRACT %[1]s", c.group, p.Trails[0])
 	case !c.home.SamePath(p.Trails[0], c.saved.Trails[0].Prefix):

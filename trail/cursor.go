@@ -29,13 +29,13 @@ type Tail struct {
 type TailState uint8
 
 const (
-	// Unsealed: the writer is running or crashed, or the copy was cut.
+	// Unsealed means that the writer is running or crashed, or the copy was cut.
 	Unsealed TailState = iota
-	// Stopped: the writer sealed the file at a clean stop.
+	// Stopped means that the writer sealed the file at a clean stop.
 	Stopped
-	// RolledOver: the writer went on in a file that is not here.
+	// RolledOver means that the writer went on in a file that is not here.
 	RolledOver
-	// Short: the next file is here, and says that this one is longer.
+	// Short means that the next file is here, and says that this one is longer.
 	Short
 )
 

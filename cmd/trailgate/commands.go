@@ -22,8 +22,8 @@ var version = "devel"
 type versionCommand struct{}
 
 func (versionCommand) Run() error {
-	fmt.Printf("trailgate %s (trail format %d, %s)\n", version, trail.FormatVersion, runtime.Version())
-	return nil
+	_, err := fmt.Printf("trailgate %s (trail format %d, %s)\n", version, trail.FormatVersion, runtime.Version())
+	return err
 }
 
 type demoCommand struct{}
