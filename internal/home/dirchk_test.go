@@ -1,0 +1,56 @@
+package home
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/trailgate/trailgate/trail"
+)
+
+func checkRecord[T any](t *testing.T, records Records[T], group string, want T) {
+	t.Helper()
+	got, err := records.Load(group)
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%s: %v\n%s", records.path(group), err, diff)
+	}
+}
+
+func TestVersion1RecordsOpenWhole(t *testing.T) {
+	h := Home("testdata/v1")
+	position, checkpointed := trail.CommitID{Epoch: 1, LSN: 0x1_02A4F0C7}, time.Date(2026, 3, 1, 14, 30, 0, 250e6, time.UTC)
+	checkRecord(t, h.Registrations(), "eshop", Registration{
+		Slot: "eshop_5f0c2d9a41b7e368", Plugin: "pgoutput", Publication: "eshop_5f0c2d9a41b7e368",
+		System: "7588012345678901234", Database: "shop", Timeline: 1, Since: trail.CommitID{Epoch: 1, LSN: 0x1934A77},
+	})
+	checkRecord(t, h.Extracts(), "eshop", Extract{
+		Trails:   []Trail{{Prefix: "dirdat/sa", ID: "0b6f1c9e-3d52-4a87-9c14-7e2f5a8d6b30", Megabytes: 500, Synced: trail.Position{Seq: 3, Offset: 81920}}},
+		Position: position, Timeline: 2, Run: Run{Running: true, Checkpointed: checkpointed, LagSeconds: 0.5},
+	})
+	checkRecord(t, h.Replicats(), "rshop", Replicat{
+		Trail: "dirdat/sa", Position: position, Run: Run{Failure: "the target has no such row", Checkpointed: checkpointed, LagSeconds: 2},
+	})
+}
+
+func TestUnreadableRecordsAreRefusedByName(t *testing.T) {
+	records := Home(t.TempDir()).Replicats()
+	if err := records.Save("r", Replicat{}); err != nil {
+		t.Fatal(err)
+	}
+	for content, want := range map[string]string{
+		`{"version": 2, "record": []}`: "r.cpr has format version 2",
+		`{"version": 1, "rec`:          "r.cpr is damaged",
+		``:                             "r.cpr is damaged",
+		`{}`:                           "r.cpr is damaged",
+	} {
+		if err := os.WriteFile(records.path("r"), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := records.Load("r"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", content, err, want)
+		}
+	}
+}
