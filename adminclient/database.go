@@ -49,6 +49,9 @@ func readAddTrandata(args *syntax.Args) action {
 				verb = "is now"
 			}
 			c.printf("The replica identity of %s %s %s.\n", t.Table, verb, strings.ToUpper(string(t.Identity)))
+			if len(t.FrozenIn) > 0 {
+				c.log.Warn("on YugabyteDB a slot keeps the replica identity that it found, so only new slots get this one", "table", t.Table, "slots", strings.Join(t.FrozenIn, ", "))
+			}
 		}
 		return err
 	})
@@ -84,8 +87,9 @@ func readUnregister(args *syntax.Args) action {
 }
 
 func describe(r extract.Registration) string {
+	slot := "replication slot " + r.Slot + " (" + r.Plugin + ")"
 	if r.Publication == "" {
-		return "replication slot " + r.Slot
+		return slot
 	}
-	return "replication slot " + r.Slot + " and publication " + r.Publication
+	return slot + " and publication " + r.Publication
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
@@ -16,16 +17,6 @@ func (c *Client) confirm(err error, format string, args ...any) error {
 		c.printf(format+"\n", args...)
 	}
 	return err
-}
-
-func readAddExtract(args *syntax.Args) action {
-	group := args.GroupName()
-	args.Choice("TRANLOG")
-	args.Choice("BEGIN")
-	args.Choice("NOW")
-	return func(ctx context.Context, c *Client) error {
-		return c.confirm(ops.AddExtract(ctx, c.home, group), "Extract %s added.", group)
-	}
 }
 
 func readAddTrail(args *syntax.Args) action {
@@ -85,6 +76,9 @@ func infoAll(_ context.Context, c *Client) error {
 	for _, s := range all {
 		if s.State == ops.Abended {
 			c.log.Warn("abended", "group", s.Group, "cause", s.Cause)
+		}
+		if !s.Expires.IsZero() {
+			c.log.Warn("with the source's default settings, the slot expires unless the Extract runs by "+moment.Echo(s.Expires.Local().Truncate(time.Minute)), "group", s.Group)
 		}
 	}
 	return nil

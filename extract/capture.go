@@ -2,6 +2,7 @@ package extract
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -20,6 +21,10 @@ const (
 	idleCheckpointInterval = 5 * time.Second
 )
 
+// errBeginFound ends a connection that has skipped to the time of BEGIN. A
+// transaction's time may come last, so the first wanted one is read again.
+var errBeginFound = errors.New("the first transaction to capture has been found")
+
 // capture moves a source's changes into a trail.
 type capture struct {
 	home         home.Home
@@ -30,16 +35,22 @@ type capture struct {
 	params       *paramfile.File
 	registration home.Registration
 
-	saved   home.Extract
-	writer  *trail.Writer
-	started bool           // the writer has its file
-	end     trail.CommitID // where a run with once stops
-	stalls  int
+	saved    home.Extract
+	writer   *trail.Writer
+	started  bool           // the writer has its file
+	end      home.Point     // where a run with once stops
+	position trail.CommitID // how far the stream's transactions have been dealt with
+	stalls   int
 
 	transactions, changes int64
 }
 
 func (c *capture) save() error { return c.home.Extracts().Save(c.group, c.saved) }
+
+func (c *capture) remember(reg home.Registration) error {
+	c.registration = reg
+	return c.home.Registrations().Save(c.group, reg)
+}
 
 // connection captures over one connection to the source.
 func (c *capture) connection(ctx context.Context) error {
@@ -47,18 +58,23 @@ func (c *capture) connection(ctx context.Context) error {
 	stream, err := c.open(ctx, source.Request{
 		Params: c.params, Registration: c.registration, Log: c.log, LastCommit: last, Timeline: c.saved.Timeline, Stalls: c.stalls,
 		Position: slices.MaxFunc([]trail.CommitID{c.registration.Since, c.saved.Position, last}, trail.CommitID.Compare),
+		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Remember: c.remember,
 	})
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
+	start := stream.Position()
+	c.position = start
 	if err := c.begin(ctx, stream); err != nil {
 		return err
 	}
-	start := stream.Position()
+	if !c.saved.Begin.IsZero() {
+		c.log.Info("skipping what committed before " + c.saved.Begin.String())
+	}
 	c.log.Info("capturing", "slot", c.registration.Slot, "after", start, "trail", c.saved.Trails[0].Prefix)
 	err = c.pump(ctx, stream)
-	if c.stalls++; stream.Position() != start {
+	if c.stalls++; c.position != start {
 		c.stalls = 0
 	}
 	// However the stream ended, its whole transactions are kept, and the source
@@ -98,8 +114,10 @@ func (c *capture) pump(ctx context.Context, stream source.Stream) error {
 		if err := c.write(rec); err != nil {
 			return err
 		}
-		if c.once && stream.Position().Compare(c.end) >= 0 {
-			return nil
+		if rec == nil || rec.Op.Ends() {
+			if done, err := c.advance(ctx, stream); done || err != nil {
+				return err
+			}
 		}
 		if rec != nil && n%64 != 0 { // the clock costs as much as a row
 			continue
@@ -116,21 +134,56 @@ func (c *capture) pump(ctx context.Context, stream source.Stream) error {
 	}
 }
 
+// advance notes the stream's position, and reports whether a run with once is done.
+func (c *capture) advance(ctx context.Context, stream source.Stream) (done bool, err error) {
+	c.position = stream.Position()
+	if lsn := c.saved.Begin.LSN; lsn != 0 && c.position.LSN+1 >= lsn {
+		c.saved.Begin = home.Point{}
+	}
+	if !c.once {
+		return false, nil
+	}
+	return stream.Passed(ctx, c.end)
+}
+
 // write takes nil for a pause, in which readers get to see what has arrived.
 func (c *capture) write(rec *trail.Record) error {
 	switch {
 	case rec == nil:
 		return c.writer.Flush()
+	case !c.saved.Begin.Time.IsZero():
+		return c.skip(rec)
 	case rec.Op == trail.OpCommit:
 		c.transactions++
-	default:
+		c.noteCommit(rec.Commit)
+	case rec.Op != trail.OpAbandon:
 		c.changes++
 	}
 	return c.writer.Write(rec)
 }
 
+// skip drops a record on the way to the time of BEGIN. Commit times do not
+// always rise, so all that follows the first one from that time is wanted.
+func (c *capture) skip(rec *trail.Record) error {
+	switch {
+	case rec.Op != trail.OpCommit:
+	case rec.Commit.Time.Before(c.saved.Begin.Time):
+		c.noteCommit(rec.Commit)
+	default:
+		c.saved.Begin = home.Point{}
+		return errBeginFound
+	}
+	return nil
+}
+
+func (c *capture) noteCommit(commit *trail.Commit) {
+	if commit.Time.After(c.saved.Committed) {
+		c.saved.Committed = commit.Time.UTC()
+	}
+}
+
 func (c *capture) checkpointIfNeeded(stream source.Stream) error {
-	if stream.Position() == c.saved.Position && time.Since(c.saved.Run.Checkpointed) < idleCheckpointInterval {
+	if c.position == c.saved.Position && time.Since(c.saved.Run.Checkpointed) < idleCheckpointInterval {
 		return nil
 	}
 	return c.checkpoint(stream)
@@ -143,7 +196,7 @@ func (c *capture) checkpoint(stream source.Stream) error {
 	if err != nil {
 		return err
 	}
-	c.saved.Trails[0].Synced, c.saved.Position, c.saved.Timeline = synced, stream.Position(), stream.Timeline()
+	c.saved.Trails[0].Synced, c.saved.Position, c.saved.Timeline = synced, c.position, stream.Timeline()
 	c.saved.Run.Checkpoint(stream.Lag())
 	if err := c.save(); err != nil {
 		return err

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/trailgate/trailgate/extract/internal/postgres"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -43,7 +44,7 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer unlock()
-	c := &capture{home: h, group: group, once: opts.Once, log: opts.log(), open: postgres.Open}
+	c := &capture{home: h, group: group, once: opts.Once, log: opts.log(), open: engines.Open}
 	if c.saved, err = h.Extracts().Load(group); err != nil {
 		return err
 	}
@@ -69,12 +70,20 @@ func (c *capture) run(ctx context.Context) (err error) {
 		return err
 	}
 	policy := retry.Policy{Forever: !c.once, Log: c.log, Progress: func() trail.CommitID { return c.saved.Position }}
-	err = policy.Do(ctx, func() error { return c.connection(ctx) })
+	err = policy.Do(ctx, func() error {
+		if err := c.connection(ctx); !errors.Is(err, errBeginFound) {
+			return err
+		}
+		return c.connection(ctx)
+	})
 	if closeErr := c.writer.Close(); closeErr != nil {
 		return closeErr
 	}
 	if c.started {
 		c.log.Info("stopped", "position", c.saved.Position, "transactions", c.transactions, "changes", c.changes)
+	}
+	if expiry := c.registration.Expiry(c.saved.Run.Checkpointed); c.started && !expiry.IsZero() {
+		c.log.Info("with the source's default settings, the slot expires unless the Extract runs again by " + moment.Echo(expiry.Truncate(time.Minute)))
 	}
 	return err
 }
@@ -105,8 +114,9 @@ func (c *capture) configure() (err error) {
 	case !c.home.SamePath(p.Trails[0], c.saved.Trails[0].Prefix):
 		return fmt.Errorf("%s says EXTTRAIL %s, but ADD EXTTRAIL gave the Extract %s: correct the file", p.Name, p.Trails[0], c.saved.Trails[0].Prefix)
 	}
-	if c.saved.Position.IsZero() {
-		c.saved.Timeline = c.registration.Timeline
+	if !c.saved.Position.IsZero() {
+		return nil
 	}
-	return nil
+	c.saved.Timeline = c.registration.Timeline
+	return c.saved.CheckBegin(c.registration)
 }

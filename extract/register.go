@@ -5,26 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"time"
 
-	"github.com/trailgate/trailgate/extract/internal/postgres"
+	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/paramfile"
 )
 
 // Registration names what an Extract has on its source.
 type Registration struct {
-	Slot string
-	// Publication is empty if the group reads those of STREAMINGOPTIONS.
+	Slot, Plugin string
+	// Publication is empty if the group reads those of STREAMINGOPTIONS, or none.
 	Publication string
 }
 
-// Register creates an Extract's replication slot in a database and, unless its
-// parameter file names publications, one of its own. From then on the source
-// keeps its log for the Extract, until Unregister.
+// Register creates an Extract's replication slot in a database. The plugin is
+// test_decoding, pgoutput or yboutput; the last two get a publication of their
+// own unless the parameter file names some. From then on the source keeps its
+// log for the Extract, until Unregister.
 func Register(ctx context.Context, opts Options, database paramfile.Database, plugin string) (Registration, error) {
-	return withRegistrar(ctx, opts, database, func(h home.Home, r postgres.Registrar) (none home.Registration, err error) {
-		if plugin != "pgoutput" {
-			return none, fmt.Errorf("this release reads only the plugin pgoutput: run REGISTER EXTRACT %s PGPLUGINTYPE pgoutput", r.Group)
+	return withRegistrar(ctx, opts, database, func(h home.Home, r logical.Registrar) (none home.Registration, err error) {
+		if !slices.Contains([]string{logical.TestDecoding, logical.PGOutput, logical.YBOutput}, plugin) {
+			return none, fmt.Errorf("there is no plugin %q: use test_decoding, pgoutput or yboutput", plugin)
 		}
 		if err := checkUnregistered(h, r.Group); err != nil {
 			return none, err
@@ -56,13 +59,24 @@ func checkUnregistered(h home.Home, group string) error {
 
 // Unregister drops what Register created.
 func Unregister(ctx context.Context, opts Options, database paramfile.Database) (Registration, error) {
-	return withRegistrar(ctx, opts, database, func(_ home.Home, r postgres.Registrar) (home.Registration, error) {
+	return withRegistrar(ctx, opts, database, func(_ home.Home, r logical.Registrar) (home.Registration, error) {
 		return r.Unregister(ctx)
 	})
 }
 
+// End returns the position that follows all that has committed on a registered
+// Extract's source. If the source cannot tell, lsn is 0 and its time serves.
+func End(ctx context.Context, opts Options, database paramfile.Database) (lsn uint64, now time.Time, err error) {
+	_, err = withRegistrar(ctx, opts, database, func(_ home.Home, r logical.Registrar) (none home.Registration, err error) {
+		end, err := r.End(ctx)
+		lsn, now = end.LSN, end.Time
+		return none, err
+	})
+	return lsn, now, err
+}
+
 func withRegistrar(ctx context.Context, opts Options, database paramfile.Database,
-	do func(home.Home, postgres.Registrar) (home.Registration, error),
+	do func(home.Home, logical.Registrar) (home.Registration, error),
 ) (Registration, error) {
 	h := home.Home(opts.Home)
 	group, unlock, err := h.Lock(ctx, opts.Group)
@@ -70,6 +84,6 @@ func withRegistrar(ctx context.Context, opts Options, database paramfile.Databas
 		return Registration{}, err
 	}
 	defer unlock()
-	reg, err := do(h, postgres.Registrar{Address: database.Address, Group: group, Records: h.Registrations(), Log: opts.log()})
-	return Registration{Slot: reg.Slot, Publication: reg.Publication}, err
+	reg, err := do(h, logical.Registrar{Engines: engines, Address: database.Address, Group: group, Records: h.Registrations(), Log: opts.log()})
+	return Registration{Slot: reg.Slot, Plugin: reg.Plugin, Publication: reg.Publication}, err
 }

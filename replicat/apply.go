@@ -95,7 +95,9 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	if err != nil {
 		return err
 	}
-	a.target.Begin(&last.Mark)
+	if err := a.target.Begin(ctx, &last.Mark); err != nil {
+		return err
+	}
 	if err = a.target.Apply(ctx, steps); err == nil {
 		err = a.target.Commit(ctx, &last.Mark)
 	}
@@ -125,7 +127,9 @@ func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 		return a.target.Rollback(ctx)
 	}
 	if a.pieceChanges == 0 {
-		a.target.Begin(nil)
+		if err := a.target.Begin(ctx, nil); err != nil {
+			return err
+		}
 	}
 	err := a.tryPiece(ctx, b, true)
 	if isRejection(err) && !a.options.NoBatchSQL {

@@ -30,154 +30,154 @@ const balanced = `SELECT coalesce((SELECT sum(abalance) FROM pgbench_accounts), 
 	coalesce((SELECT sum(bbalance) FROM pgbench_branches), 0), coalesce((SELECT sum(delta) FROM pgbench_history), 0)])`
 
 func TestKilledProcessesLoseAndRepeatNothing(t *testing.T) {
-	t.Parallel()
-	p := newPipeline(t, shared)
-	for _, address := range []string{p.Source, p.Target} {
-		must(t, pgbench(t.Context(), address, "--initialize", "--init-steps=dtp").Run())
-	}
-	p.setUp("MEGABYTES 500", "MEGABYTES 1")
-	must(t, pgbench(t.Context(), p.Source, "--initialize", "--init-steps=g").Run())
-	running := p.startGroups()
-	p.eventually(p.equal, running...)
+	withEachPlugin(t, sharedServers, func(t *testing.T, p *pipeline) {
+		for _, address := range []string{p.Source, p.Target} {
+			must(t, pgbench(t.Context(), address, "--initialize", "--init-steps=dtp").Run())
+		}
+		p.setUp("MEGABYTES 500", "MEGABYTES 1")
+		must(t, pgbench(t.Context(), p.Source, "--initialize", "--init-steps=g").Run())
+		running := p.startGroups()
+		p.eventually(p.equal, running...)
 
-	ctx, stopLoad := context.WithCancel(t.Context())
-	defer stopLoad()
-	load := pgbench(ctx, p.Source, "--no-vacuum", "--client=2", "--rate=500", "--time=3600")
-	must(t, load.Start())
-	random := rand.New(rand.NewPCG(1, 2))
-	kills := 100 // half for each process
-	if soaking {
-		kills = 1000
-	}
-	for kill := range kills {
-		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
-		if kill%7 == 0 {
-			time.Sleep(time.Second) // long enough for a checkpoint
+		ctx, stopLoad := context.WithCancel(t.Context())
+		defer stopLoad()
+		load := pgbench(ctx, p.Source, "--no-vacuum", "--client=2", "--rate=500", "--time=3600")
+		must(t, load.Start())
+		random := rand.New(rand.NewPCG(1, 2))
+		kills := 100 // half for each process
+		if soaking {
+			kills = 1000
 		}
-		victim := kill % 2
-		if !running[victim].Running() {
-			t.Fatalf("%s ended by itself:\n%s", groups[victim][0], running[victim].Output())
+		for kill := range kills {
+			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
+			if kill%7 == 0 {
+				time.Sleep(time.Second) // long enough for a checkpoint
+			}
+			victim := kill % 2
+			if !running[victim].Running() {
+				t.Fatalf("%s ended by itself:\n%s", groups[victim][0], running[victim].Output())
+			}
+			_ = running[victim].Stop(syscall.SIGKILL)
+			running[victim] = p.start(groups[victim]...)
+			must(t, p.holds(p.Target, balanced)())
 		}
-		_ = running[victim].Stop(syscall.SIGKILL)
-		running[victim] = p.start(groups[victim]...)
-		must(t, p.holds(p.Target, balanced)())
-	}
-	stopLoad()
-	_ = load.Wait()
-	p.eventually(p.equal, running...)
-	must(t, p.holds(p.Target, "SELECT count(*) > 1000 FROM pgbench_history")())
-	p.stop(running[0])
-	p.stop(running[1])
+		stopLoad()
+		_ = load.Wait()
+		p.eventually(p.equal, running...)
+		must(t, p.holds(p.Target, "SELECT count(*) > 1000 FROM pgbench_history")())
+		p.stop(running[0])
+		p.stop(running[1])
+	})
 }
 
 func TestServersMayRestartAndACopyReplaysWithoutTheSource(t *testing.T) {
-	t.Parallel()
-	servers := ownServers(t)
-	p := newPipeline(t, servers)
-	p.onBoth("CREATE TABLE t (n int); CREATE SCHEMA other; CREATE TABLE other.t (n int)")
-	p.setUp()
-	running := p.startGroups()
-	for i, server := range []*pgserver.Server{servers.Source, servers.Target, servers.Source, servers.Target} {
-		end := server.Crash
-		if i >= 2 {
-			end = server.Stop
+	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
+		p.onBoth("CREATE TABLE t (n int); CREATE SCHEMA other; CREATE TABLE other.t (n int)")
+		p.setUp()
+		running := p.startGroups()
+		for i, server := range []*pgserver.Server{p.servers.Source, p.servers.Target, p.servers.Source, p.servers.Target} {
+			end := server.Crash
+			if i >= 2 {
+				end = server.Stop
+			}
+			p.sql(p.Source, strings.Repeat("INSERT INTO t VALUES (1);", 50))
+			p.eventually(p.equal, running...)
+			// A source waits for its readers to confirm even what they do not capture.
+			p.sql(p.Source, "INSERT INTO t VALUES (2); INSERT INTO other.t VALUES (1); TRUNCATE other.t")
+			must(t, end())
+			must(t, server.Start(t.Context()))
 		}
-		p.sql(p.Source, strings.Repeat("INSERT INTO t VALUES (1);", 50))
 		p.eventually(p.equal, running...)
-		// A source waits for its readers to confirm even what they do not capture.
-		p.sql(p.Source, "INSERT INTO t VALUES (2); INSERT INTO other.t VALUES (1); TRUNCATE other.t")
-		must(t, end())
-		must(t, server.Start(t.Context()))
-	}
-	p.eventually(p.equal, running...)
-	p.stop(running[0])
+		p.stop(running[0])
 
-	must(t, servers.Source.Stop())
-	elsewhere := &pipeline{t: t, Rig: rig.Rig{Program: program, Home: t.TempDir(), Source: p.Target, Target: newDatabase(t, servers.Target)}}
-	must(t, os.CopyFS(filepath.Join(elsewhere.Home, "copy"), os.DirFS(filepath.Join(p.Home, "dirdat"))))
-	elsewhere.sql(elsewhere.Target, "CREATE TABLE t (n int); CREATE SCHEMA other; CREATE TABLE other.t (n int)")
-	if out := elsewhere.run("replay", "copy", "--to", elsewhere.Target); !strings.Contains(out, "Applied 204 transactions") {
-		t.Error(out)
-	}
-	elsewhere.verify()
+		must(t, p.servers.Source.Stop())
+		elsewhere := &pipeline{t: t, Rig: rig.Rig{Program: program, Home: t.TempDir(), Source: p.Target, Target: newDatabase(t, p.servers.Target)}}
+		must(t, os.CopyFS(filepath.Join(elsewhere.Home, "copy"), os.DirFS(filepath.Join(p.Home, "dirdat"))))
+		elsewhere.sql(elsewhere.Target, "CREATE TABLE t (n int); CREATE SCHEMA other; CREATE TABLE other.t (n int)")
+		if out := elsewhere.run("replay", "copy", "--to", elsewhere.Target); !strings.Contains(out, "Applied 204 transactions") {
+			t.Error(out)
+		}
+		elsewhere.verify()
+	})
 }
 
 func TestALargeTransactionIsSeenWholeDespiteCutConnections(t *testing.T) {
-	t.Parallel()
-	p := newPipeline(t, shared)
-	p.onBoth("CREATE TABLE t (n int, filler text)")
-	p.setUp("MEGABYTES 500", "MEGABYTES 1", "BATCHSQL", "BATCHSQL BYTESPERQUEUE 100000")
-	running := p.startGroups()
-	const rows = 200_000
-	p.sql(p.Source, fmt.Sprintf("INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, %d) n", rows))
-	for _, address := range []string{p.Source, p.Target} {
-		p.eventually(p.holds(p.Target, `SELECT EXISTS (TABLE t) OR pg_relation_size('t') > 0`), running...)
-		p.sql(address, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'trailgate'")
-	}
-	p.eventually(func() error {
-		must(t, p.holds(p.Target, fmt.Sprintf("SELECT count(*) IN (0, %d) FROM t", rows))())
-		return p.equal()
-	}, running...)
+	withEachPlugin(t, sharedServers, func(t *testing.T, p *pipeline) {
+		p.onBoth("CREATE TABLE t (n int, filler text)")
+		p.setUp("MEGABYTES 500", "MEGABYTES 1", "BATCHSQL", "BATCHSQL BYTESPERQUEUE 100000")
+		running := p.startGroups()
+		const rows = 200_000
+		p.sql(p.Source, fmt.Sprintf("INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, %d) n", rows))
+		for _, address := range []string{p.Source, p.Target} {
+			p.eventually(p.holds(p.Target, `SELECT EXISTS (TABLE t) OR pg_relation_size('t') > 0`), running...)
+			p.sql(address, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'trailgate'")
+		}
+		p.eventually(func() error {
+			must(t, p.holds(p.Target, fmt.Sprintf("SELECT count(*) IN (0, %d) FROM t", rows))())
+			return p.equal()
+		}, running...)
+	})
 }
 
 func TestTransactionsArriveInCommitOrderAcrossARestart(t *testing.T) {
-	t.Parallel()
-	p := newPipeline(t, ownServers(t)) // an open transaction would hold up other tests' REGISTER
-	p.onBoth("CREATE TABLE t (n int)")
-	p.setUp()
-	conn, err := pgx.Connect(t.Context(), p.Source)
-	must(t, err)
-	defer conn.Close(t.Context())
-	for _, step := range []string{"BEGIN; INSERT INTO t VALUES (1)", "COMMIT"} {
-		_, err = conn.Exec(t.Context(), step)
+	// An open transaction would hold up other tests' REGISTER.
+	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
+		p.onBoth("CREATE TABLE t (n int)")
+		p.setUp()
+		conn, err := pgx.Connect(t.Context(), p.Source)
 		must(t, err)
-		p.sql(p.Source, "INSERT INTO t VALUES (2)")
-		p.run("extract", rig.Extract, "--once")
-		p.run("replicat", rig.Replicat, "--once")
-		p.verify()
-	}
+		defer conn.Close(t.Context())
+		for _, step := range []string{"BEGIN; INSERT INTO t VALUES (1)", "COMMIT"} {
+			_, err = conn.Exec(t.Context(), step)
+			must(t, err)
+			p.sql(p.Source, "INSERT INTO t VALUES (2)")
+			p.run("extract", rig.Extract, "--once")
+			p.run("replicat", rig.Replicat, "--once")
+			p.verify()
+		}
+	})
 }
 
 func TestAnIdleSlotAdvances(t *testing.T) {
-	t.Parallel()
-	p := newPipeline(t, shared)
-	p.sql(p.Source, "CREATE TABLE t (n int)")
-	p.setUp()
-	extract := p.start(groups[0]...)
-	written := strings.TrimSpace(p.sql(p.Source, "CREATE SCHEMA other; CREATE TABLE other.t AS SELECT generate_series(1, 10000); SELECT pg_current_wal_lsn()"))
-	p.eventually(p.holds(p.Source, "SELECT confirmed_flush_lsn >= '"+written+"' FROM pg_replication_slots WHERE database = current_database()"), extract)
-	_ = extract.Stop(syscall.SIGKILL)
-	p.run("extract", rig.Extract, "--once") // the slot is ahead of the last commit, and that is no gap
+	withEachPlugin(t, sharedServers, func(_ *testing.T, p *pipeline) {
+		p.sql(p.Source, "CREATE TABLE t (n int)")
+		p.setUp()
+		extract := p.start(groups[0]...)
+		written := strings.TrimSpace(p.sql(p.Source, "CREATE SCHEMA other; CREATE TABLE other.t AS SELECT generate_series(1, 10000); SELECT pg_current_wal_lsn()"))
+		p.eventually(p.holds(p.Source, "SELECT confirmed_flush_lsn >= '"+written+"' FROM pg_replication_slots WHERE database = current_database()"), extract)
+		_ = extract.Stop(syscall.SIGKILL)
+		p.run("extract", rig.Extract, "--once") // the slot is ahead of the last commit, and that is no gap
+	})
 }
 
 func TestLastingFaultsOfTheSourceNameTheirCause(t *testing.T) {
-	t.Parallel()
-	servers := ownServers(t, "max_slot_wal_keep_size=1MB", "min_wal_size=32MB", "max_wal_size=32MB")
-	p := newPipeline(t, servers)
-	p.sql(p.Source, "CREATE TABLE t (n int)")
-	p.setUp()
-	refused := func(want string, args ...string) {
-		t.Helper()
-		if out, err := p.Run(t.Context(), args...); err == nil || !strings.Contains(out, want) {
-			t.Errorf("got %v, %s; want %q", err, out, want)
+	withEachPlugin(t, ownServers("max_slot_wal_keep_size=1MB", "min_wal_size=32MB", "max_wal_size=32MB"), func(t *testing.T, p *pipeline) {
+		p.sql(p.Source, "CREATE TABLE t (n int)")
+		p.setUp()
+		refused := func(want string, args ...string) {
+			t.Helper()
+			if out, err := p.Run(t.Context(), args...); err == nil || !strings.Contains(out, want) {
+				t.Errorf("got %v, %s; want %q", err, out, want)
+			}
 		}
-	}
-	p.sql(p.Source, strings.Repeat("INSERT INTO t VALUES (1); SELECT pg_switch_wal(); CHECKPOINT;", 4))
-	refused("has invalidated replication slot", groups[0]...)
+		p.sql(p.Source, strings.Repeat("INSERT INTO t VALUES (1); SELECT pg_switch_wal(); CHECKPOINT;", 4))
+		refused("has invalidated replication slot", groups[0]...)
 
-	source := p.Source
-	p.Source = p.Target
-	must(t, p.Install())
-	refused("but the Extract was registered with", groups[0]...)
+		source := p.Source
+		p.Source = p.Target
+		must(t, p.Install())
+		refused("but the Extract was registered with", groups[0]...)
 
-	p.Source = source
-	p.run("admin", "-c", "DBLOGIN SOURCEDB '"+source+"'", "-c", "UNREGISTER EXTRACT eshop")
-	must(t, servers.Source.Stop())
-	must(t, servers.Source.Start(t.Context(), "wal_level=replica"))
-	refused("ALTER SYSTEM SET wal_level = logical", "admin", "-c", "DBLOGIN SOURCEDB '"+source+"'", "-c", "REGISTER EXTRACT other PGPLUGINTYPE pgoutput")
+		p.Source = source
+		p.run("admin", "-c", "DBLOGIN SOURCEDB '"+source+"'", "-c", "UNREGISTER EXTRACT eshop")
+		must(t, p.servers.Source.Stop())
+		must(t, p.servers.Source.Start(t.Context(), "wal_level=replica"))
+		refused("ALTER SYSTEM SET wal_level = logical", "admin", "-c", "DBLOGIN SOURCEDB '"+source+"'", "-c", "REGISTER EXTRACT other")
+	})
 }
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	scratch := t.TempDir()
 	must(t, errors.Join(os.Chmod(filepath.Dir(scratch), 0o755), os.Chmod(scratch, 0o755))) // as root, the servers run as nobody
 	cmd := rig.Rig{Program: program, Home: scratch}.Command(t.Context(), "demo")

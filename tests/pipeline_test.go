@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -18,8 +19,25 @@ import (
 // pipeline is the shop example on databases of its own.
 type pipeline struct {
 	rig.Rig
-	t *testing.T
+	servers rig.Servers
+	t       *testing.T
+	plugin  string
 }
+
+var plugins = []string{"pgoutput", "test_decoding"}
+
+// withEachPlugin runs a test once for each plugin, on a pipeline of its own.
+func withEachPlugin(t *testing.T, servers func(*testing.T) rig.Servers, test func(*testing.T, *pipeline)) {
+	t.Parallel()
+	for _, plugin := range plugins {
+		t.Run(plugin, func(t *testing.T) {
+			t.Parallel()
+			test(t, newPipeline(t, servers(t), plugin))
+		})
+	}
+}
+
+func sharedServers(*testing.T) rig.Servers { return shared }
 
 var databases atomic.Int64
 
@@ -42,18 +60,22 @@ func newDatabase(t *testing.T, server *pgserver.Server) string {
 	return server.URL(name)
 }
 
-func newPipeline(t *testing.T, servers rig.Servers) *pipeline {
+func newPipeline(t *testing.T, servers rig.Servers, plugin string) *pipeline {
 	t.Helper()
-	return &pipeline{t: t, Rig: rig.Rig{Program: program, Home: t.TempDir(), Source: newDatabase(t, servers.Source), Target: newDatabase(t, servers.Target)}}
+	return &pipeline{
+		t: t, servers: servers, plugin: plugin,
+		Rig: rig.Rig{Program: program, Home: t.TempDir(), Source: newDatabase(t, servers.Source), Target: newDatabase(t, servers.Target)},
+	}
 }
 
 // ownServers returns servers that the test may stop.
-func ownServers(t *testing.T, extra ...string) rig.Servers {
-	t.Helper()
-	servers, err := rig.StartServers(t.Context(), append(extra, settings...)...)
-	must(t, err)
-	t.Cleanup(func() { must(t, servers.Remove()) })
-	return servers
+func ownServers(extra ...string) func(*testing.T) rig.Servers {
+	return func(t *testing.T) rig.Servers {
+		servers, err := rig.StartServers(t.Context(), slices.Concat(extra, settings)...)
+		must(t, err)
+		t.Cleanup(func() { must(t, servers.Remove()) })
+		return servers
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -88,7 +110,7 @@ func (p *pipeline) onBoth(script string) {
 // setUp installs the example with the given edits, and runs its commands.
 func (p *pipeline) setUp(edits ...string) {
 	p.t.Helper()
-	must(p.t, p.Install(edits...))
+	must(p.t, p.Install(append(edits, "pgoutput", p.plugin)...))
 	p.run("admin", "setup.oby")
 }
 

@@ -11,41 +11,46 @@ import (
 )
 
 // modes are the ways of applying that must all give the same tables.
-var modes = []struct{ name, parameter string }{
-	{"folded", "BATCHSQL"},
-	{"ordered", "NOBATCHSQL"},
-	{"in pieces", "BATCHSQL BYTESPERQUEUE 1000, OPSPERBATCH 2"},
-	{"as a script", ""},
+var modes = []mode{
+	{name: "folded", parameter: "BATCHSQL"},
+	{name: "ordered", parameter: "NOBATCHSQL"},
+	{name: "in pieces", parameter: "BATCHSQL BYTESPERQUEUE 1000, OPSPERBATCH 2"},
+	{name: "as a script"},
+	{name: "to YugabyteDB", parameter: "DBOPTIONS _BatchMechanism 2", yugabyte: true},
 }
 
-// TestScenarios runs each file of testdata/scenarios. Its sections are SQL:
+type mode struct {
+	name, parameter string
+	yugabyte        bool
+}
+
+// TestScenarios runs each file of testdata/scenarios with each plugin. Its sections are SQL:
 //
 //	schema    for both sides; "source" and "target" add to one
 //	seed      source changes that are applied before the workload is
 //	workload  source changes that reach the target as one batch
 //	check     for the target afterwards: it must print only t
 //
-// The section "folds" says that no batch may need a second attempt, and
-// "no script" gives the reason why replay --sql cannot serve.
+// The section "folds" says that no batch may need a second attempt. A section
+// named "not" and a mode gives the reason why that cannot serve.
 func TestScenarios(t *testing.T) {
+	t.Parallel()
 	paths, err := filepath.Glob("testdata/scenarios/*.txtar")
 	must(t, err)
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), func(t *testing.T) {
-			t.Parallel()
 			archive, err := txtar.ParseFile(path)
 			must(t, err)
 			sections := map[string]string{}
 			for _, file := range archive.Files {
 				sections[file.Name] = string(file.Data)
 			}
-			runScenario(t, sections)
+			withEachPlugin(t, sharedServers, func(t *testing.T, p *pipeline) { runScenario(t, p, sections) })
 		})
 	}
 }
 
-func runScenario(t *testing.T, sections map[string]string) {
-	p := newPipeline(t, shared)
+func runScenario(t *testing.T, p *pipeline, sections map[string]string) {
 	p.sql(p.Source, sections["schema"]+sections["source"])
 	p.setUp()
 	p.sql(p.Source, sections["seed"])
@@ -54,12 +59,16 @@ func runScenario(t *testing.T, sections map[string]string) {
 	p.run("extract", rig.Extract, "--once")
 
 	for _, mode := range modes {
-		if _, unfit := sections["no script"]; unfit && mode.parameter == "" {
+		if _, unfit := sections["not "+mode.name]; unfit {
 			continue
 		}
 		t.Run(mode.name, func(t *testing.T) {
 			p := &pipeline{t: t, Rig: p.Rig}
-			p.Target = newDatabase(t, shared.Target)
+			if mode.yugabyte {
+				p.Target = newYugabyteDatabase(t)
+			} else {
+				p.Target = newDatabase(t, shared.Target)
+			}
 			p.sql(p.Target, sections["schema"]+sections["target"])
 			if mode.parameter == "" {
 				script, err := p.Command(t.Context(), "replay", rig.Trail, "--sql").Output()

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,15 +18,39 @@ import (
 	"github.com/trailgate/trailgate/internal/rig"
 )
 
-// TestScripts runs each file of testdata/scripts as a user's terminal session,
-// in a home that holds the shop example. $SOURCE and $TARGET are the addresses
-// of two empty databases; $SOURCE_AT and $TARGET_AT are their parts after the @.
+// TestScripts runs each file of testdata/scripts with every plugin, and those in
+// a plugin's own folder with that one.
 func TestScripts(t *testing.T) {
+	t.Parallel()
+	for _, plugin := range plugins {
+		t.Run(plugin, func(t *testing.T) {
+			t.Parallel()
+			runScripts(t, "testdata/scripts", plugin, nil)
+			runScripts(t, "testdata/scripts/"+plugin, plugin, nil)
+		})
+	}
+}
+
+// runScripts runs each file as a user's terminal session, in a home that holds
+// the shop example. $SOURCE and $TARGET are the addresses of two empty databases;
+// $SOURCE_AT and $TARGET_AT are their parts after the @. $LOGIN and $REGISTER
+// are the example's commands, and the plugin's name is a condition.
+func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/scripts", Setup: setUpScript, RequireExplicitExec: true,
+		Dir: dir, RequireExplicitExec: true,
+		Condition: func(name string) (bool, error) { return name == plugin || name == "cluster" && cluster != "", nil },
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PLUGIN", plugin)
+			err := setUpScript(env)
+			if err == nil && more != nil {
+				err = more(env)
+			}
+			return errors.Join(err, install(env.Getenv, env.Setenv))
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"sql": sqlCommand, "equal": equalCommand, "replace": replaceCommand, "capture": captureCommand,
 			"flip": flipCommand, "status": statusCommand, "await": awaitCommand,
+			"yugabyte": yugabyteCommand, "commit": commitCommand, "fault": faultCommand, "started": startedCommand,
 		},
 	})
 }
@@ -42,9 +67,25 @@ func setUpScript(env *testscript.Env) error {
 		env.Setenv(variable+"_AT", at)
 		env.Setenv(variable+"_PASSWORD", server.Password)
 	}
+	n := &node{}
+	env.Values["node"] = n
+	env.Defer(func() {
+		if n.Server == nil {
+			return
+		}
+		if violations := n.Close(); len(violations) > 0 {
+			env.T().Fatal(strings.Join(violations, "\n"))
+		}
+	})
 	env.Setenv("GORACE", os.Getenv("GORACE"))
 	env.Setenv("PATH", filepath.Dir(program)+":"+shared.Source.Program("")+":"+env.Getenv("PATH"))
-	return rig.Rig{Home: env.WorkDir, Source: env.Getenv("SOURCE"), Target: env.Getenv("TARGET")}.Install()
+	return nil
+}
+
+func install(getenv func(string) string, setenv func(name, value string)) error {
+	setenv("LOGIN", "DBLOGIN SOURCEDB '"+getenv("SOURCE")+"'")
+	setenv("REGISTER", "REGISTER EXTRACT eshop PGPLUGINTYPE "+getenv("PLUGIN"))
+	return rig.Rig{Home: getenv("WORK"), Source: getenv("SOURCE"), Target: getenv("TARGET")}.Install("pgoutput", getenv("PLUGIN"))
 }
 
 // sql ADDRESS STATEMENT... runs each statement as a transaction.
@@ -60,11 +101,16 @@ func sqlCommand(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// equal checks that the target has the source's rows.
-func equalCommand(ts *testscript.TestScript, negated bool, _ []string) {
-	_, err := rig.Rig{Source: ts.Getenv("SOURCE"), Target: ts.Getenv("TARGET")}.Verify(context.Background())
-	if (err != nil) != negated {
-		ts.Fatalf("comparing gave: %v", err)
+// equal [soon] checks that the target has the source's rows, now or within a minute.
+func equalCommand(ts *testscript.TestScript, negated bool, args []string) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		_, err := rig.Rig{Source: ts.Getenv("SOURCE"), Target: ts.Getenv("TARGET")}.Verify(context.Background())
+		if (err != nil) == negated {
+			return
+		}
+		if len(args) == 0 || time.Now().After(deadline) {
+			ts.Fatalf("comparing gave: %v", err)
+		}
 	}
 }
 

@@ -45,7 +45,9 @@ type Source struct {
 	// Encoding is the database's own. The trail is UTF-8 whatever it is.
 	Encoding string `json:"encoding"`
 	Slot     string `json:"slot"`
-	Plugin   string `json:"plugin"`
+	// Stream is YugabyteDB's id for the slot. Its positions mean nothing in another.
+	Stream string `json:"stream,omitempty"`
+	Plugin string `json:"plugin"`
 	// Since is the position after which capture began.
 	Since CommitID `json:"since"`
 }

@@ -27,12 +27,14 @@ func (n Name) String() string {
 // Identity is a table's replica identity: which old values the source sends.
 type Identity string
 
-// The replica identities of PostgreSQL.
+// The replica identities of PostgreSQL and YugabyteDB.
 const (
 	IdentityDefault Identity = "default"
 	IdentityIndex   Identity = "index"
 	IdentityFull    Identity = "full"
 	IdentityNothing Identity = "nothing"
+	// IdentityChange sends the key and, of an update, only the columns that it assigned.
+	IdentityChange Identity = "change"
 )
 
 // Table is a table's layout at the moment of a change. It is never modified

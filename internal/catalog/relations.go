@@ -4,12 +4,10 @@ package catalog
 import (
 	"context"
 	_ "embed"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -18,6 +16,7 @@ type Relation struct {
 	OID         uint32         `json:"oid"`
 	Name        trail.Name     `json:"name"`
 	Ancestors   []trail.Name   `json:"ancestors"` // nearest first
+	Storage     uint32         `json:"storage"`   // changes when it is truncated or rewritten
 	Partitioned bool           `json:"partitioned"`
 	Logged      bool           `json:"logged"`
 	Owned       bool           `json:"owned"` // the session's role may alter it
@@ -43,7 +42,8 @@ func Relations(ctx context.Context, conn *pgx.Conn) ([]Relation, error) {
 
 // Keyed reports whether the replica identity is a key.
 func (r Relation) Keyed() bool {
-	return r.Identity == trail.IdentityDefault && r.PrimaryKey || r.Identity == trail.IdentityIndex && r.IdentityIndex
+	return (r.Identity == trail.IdentityDefault || r.Identity == trail.IdentityChange) && r.PrimaryKey ||
+		r.Identity == trail.IdentityIndex && r.IdentityIndex
 }
 
 // Within reports whether r is the named table or one of its partitions.
@@ -51,20 +51,16 @@ func (r Relation) Within(name trail.Name) bool {
 	return r.Name == name || slices.Contains(r.Ancestors, name)
 }
 
-// Obstacle says why the table's changes cannot be captured safely, and what to
-// do about it. It is empty if they can.
-func (r Relation) Obstacle() string {
-	switch {
-	case !r.Logged:
-		return fmt.Sprintf("%s is unlogged: run ALTER TABLE %s SET LOGGED, or leave it out with TABLEEXCLUDE %[1]s", r.Name, session.Table(r.Name))
-	case r.Keyed():
-		return ""
-	case r.Virtual && (r.Identity == trail.IdentityFull || !r.PrimaryKey):
-		return fmt.Sprintf("%s has a virtual generated column, so it can be published only with a key as its replica identity: give it one, or leave it out with TABLEEXCLUDE %[1]s", r.Name)
-	case r.Identity != trail.IdentityFull:
-		return fmt.Sprintf("%s has no usable replica identity, so its UPDATEs and DELETEs would fail once it is published: run ADD TRANDATA %[1]s", r.Name)
-	}
-	return ""
+// OtherKind returns what the name stands for, such as "a view", if that has
+// rows but is not a table. Otherwise it returns "".
+func OtherKind(ctx context.Context, conn *pgx.Conn, name trail.Name) (kind string, err error) {
+	err = conn.QueryRow(ctx, `
+		SELECT coalesce(max(CASE
+		  WHEN relpersistence = 't' THEN 'a temporary table' WHEN relkind = 'v' THEN 'a view'
+		  WHEN relkind = 'm' THEN 'a materialized view' WHEN relkind = 'f' THEN 'a foreign table' END), '')
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE n.nspname = $1::text AND c.relname = $2::text`, name.Schema, name.Table).Scan(&kind)
+	return kind, err
 }
 
 // PublicationsOmittingGenerated returns those that publish the table's updates

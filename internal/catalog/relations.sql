@@ -1,23 +1,27 @@
+-- This also runs on PostgreSQL 11, the base of YugabyteDB up to 2024.2. That has
+-- no pg_partition_ancestors, and its attgenerated is the one in "server".
 SELECT json_build_object(
   'oid', c.oid::int8,
   'name', json_build_object('schema', n.nspname, 'table', c.relname),
   'ancestors', (
+    WITH RECURSIVE a(oid, depth) AS (
+      SELECT inhparent, 1 FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition
+      UNION ALL
+      SELECT i.inhparent, a.depth + 1 FROM a JOIN pg_inherits i ON i.inhrelid = a.oid)
     SELECT json_agg(json_build_object('schema', an.nspname, 'table', ac.relname) ORDER BY a.depth)
-    FROM pg_partition_ancestors(c.oid) WITH ORDINALITY a(oid, depth)
-    JOIN pg_class ac ON ac.oid = a.oid
-    JOIN pg_namespace an ON an.oid = ac.relnamespace
-    WHERE c.relispartition AND a.oid <> c.oid),
+    FROM a JOIN pg_class ac ON ac.oid = a.oid JOIN pg_namespace an ON an.oid = ac.relnamespace),
+  'storage', c.relfilenode::int8,
   'partitioned', c.relkind = 'p',
   'logged', c.relpersistence = 'p',
   'owned', pg_has_role(c.relowner, 'USAGE'),
-  'identity', CASE c.relreplident WHEN 'd' THEN 'default' WHEN 'i' THEN 'index' WHEN 'f' THEN 'full' ELSE 'nothing' END,
+  'identity', CASE c.relreplident WHEN 'd' THEN 'default' WHEN 'i' THEN 'index' WHEN 'f' THEN 'full' WHEN 'c' THEN 'change' ELSE 'nothing' END,
   'primary_key', keys.primary_key,
   'identity_index', keys.identity_index,
   'stored', server.sends_generated AND generated.stored,
   'virtual', server.sends_generated AND generated.virtual)
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
-CROSS JOIN (SELECT current_setting('server_version_num')::int >= 180000 AS sends_generated) server
+CROSS JOIN (SELECT current_setting('server_version_num')::int >= 180000 AS sends_generated, ''::"char" AS attgenerated) server
 CROSS JOIN LATERAL (
   SELECT bool_or(attgenerated = 's') AS stored, bool_or(attgenerated = 'v') AS virtual, array_agg(attnum) AS numbers
   FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped) generated

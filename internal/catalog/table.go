@@ -19,6 +19,8 @@ type Table struct {
 	// Keys are the sets of columns that are unique at all times, the primary
 	// key first, each in its index's order.
 	Keys [][]string `json:"keys"`
+	// IdentityKey is the one of them that a replica identity other than FULL logs.
+	IdentityKey []string `json:"identity_key"`
 	// Bound is the bounds of a partition and its ancestors.
 	Bound string `json:"bound"`
 	// Inherited is set if tables other than partitions inherit from it.
@@ -42,6 +44,10 @@ type Column struct {
 	NotNull        bool   `json:"not_null"`
 	Generated      bool   `json:"generated"`
 	AlwaysIdentity bool   `json:"always_identity"`
+	Virtual        bool   `json:"virtual"` // generated, and never stored
+	// Type is as it was declared, and BareType the same without its modifier.
+	Type     string `json:"type"`
+	BareType string `json:"bare_type"`
 	// Unbounded is the type beneath any domains, without its modifier. A cast
 	// to it never cuts a value; the assignment then checks the length.
 	Unbounded string `json:"unbounded"`

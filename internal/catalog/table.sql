@@ -1,3 +1,4 @@
+-- This also runs on PostgreSQL 11, whose attgenerated is the one in "server".
 WITH RECURSIVE typed(attnum, type, typmod) AS (
   SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
   UNION ALL
@@ -6,6 +7,18 @@ WITH RECURSIVE typed(attnum, type, typmod) AS (
   SELECT $1::oid
   UNION ALL
   SELECT i.inhrelid FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class p ON p.oid = i.inhrelid WHERE p.relispartition
+), lineage(oid, depth) AS (
+  SELECT $1::oid, 0
+  UNION ALL
+  SELECT i.inhparent, l.depth + 1 FROM lineage l JOIN pg_class p ON p.oid = l.oid AND p.relispartition JOIN pg_inherits i ON i.inhrelid = l.oid
+), keys AS (
+  SELECT i.indexrelid, i.indnkeyatts, i.indisprimary, i.indisreplident, (
+    SELECT json_agg(a.attname ORDER BY k.place)
+    FROM unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place)
+    JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = k.attnum
+    WHERE k.place <= i.indnkeyatts) AS columns
+  FROM pg_index i
+  WHERE i.indrelid = $1 AND i.indisunique AND i.indisvalid AND i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL
 ), firing(enabled) AS (
   SELECT tgenabled FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM tree) AND NOT tgisinternal
   UNION
@@ -16,7 +29,10 @@ SELECT json_build_object(
     SELECT json_agg(json_build_object(
       'name', a.attname,
       'not_null', a.attnotnull,
-      'generated', a.attgenerated <> '',
+      'generated', attgenerated <> '',
+      'virtual', attgenerated = 'v',
+      'type', format_type(a.atttypid, a.atttypmod),
+      'bare_type', format_type(a.atttypid, NULL),
       'always_identity', a.attidentity = 'a',
       'unbounded', format_type(t.oid, -1),
       'bounded', format_type(t.oid, typed.typmod),
@@ -30,17 +46,9 @@ SELECT json_build_object(
     FROM typed
     JOIN pg_type t ON t.oid = typed.type AND t.typtype <> 'd'
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = typed.attnum),
-  'keys', (
-    SELECT json_agg((
-      SELECT json_agg(a.attname ORDER BY k.place)
-      FROM unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place)
-      JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum
-      WHERE k.place <= i.indnkeyatts) ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid)
-    FROM pg_index i
-    WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL),
-  'bound', (
-    SELECT string_agg(pg_get_expr(p.relpartbound, 0), ' of ' ORDER BY a.depth)
-    FROM pg_partition_ancestors(c.oid) WITH ORDINALITY a(oid, depth) JOIN pg_class p ON p.oid = a.oid),
+  'keys', (SELECT json_agg(columns ORDER BY indisprimary DESC, indnkeyatts, indexrelid) FROM keys),
+  'identity_key', (SELECT columns FROM keys WHERE CASE c.relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END),
+  'bound', (SELECT string_agg(pg_get_expr(p.relpartbound, 0), ' of ' ORDER BY l.depth) FROM lineage l JOIN pg_class p ON p.oid = l.oid),
   'inherited', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
   'fires_as_origin', EXISTS (SELECT FROM firing WHERE enabled IN ('O', 'A')),
   'fires_as_replica', EXISTS (SELECT FROM firing WHERE enabled IN ('R', 'A')),
@@ -49,4 +57,4 @@ SELECT json_build_object(
   'cascades', EXISTS (
     SELECT FROM pg_constraint k JOIN tree ON tree.oid = k.confrelid
     WHERE k.contype = 'f' AND (k.confdeltype IN ('c', 'n', 'd') OR k.confupdtype IN ('c', 'n', 'd'))))
-FROM pg_class c WHERE c.oid = $1
+FROM pg_class c, (SELECT ''::"char" AS attgenerated) server WHERE c.oid = $1

@@ -26,7 +26,7 @@ type Records[T any] struct {
 // Registrations returns what REGISTER EXTRACT has recorded.
 func (h Home) Registrations() Records[Registration] {
 	return Records[Registration]{h, ".reg", func(group string) string {
-		return fmt.Sprintf("Extract %[1]s is not registered in home %[2]s; in trailgate admin, run DBLOGIN and REGISTER EXTRACT %[1]s PGPLUGINTYPE pgoutput", group, h)
+		return fmt.Sprintf("Extract %[1]s is not registered in home %[2]s; in trailgate admin, run DBLOGIN and REGISTER EXTRACT %[1]s", group, h)
 	}}
 }
 

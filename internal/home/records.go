@@ -8,19 +8,6 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// Registration is what REGISTER EXTRACT made on the source.
-type Registration struct {
-	Slot   string `json:"slot"`
-	Plugin string `json:"plugin"`
-	// Publication is the one made for the group, if any.
-	Publication string `json:"publication,omitempty"`
-	System      string `json:"system"`
-	Database    string `json:"database"`
-	Timeline    int32  `json:"timeline"`
-	// Since is where the slot starts. It is zero until the slot exists.
-	Since trail.CommitID `json:"since"`
-}
-
 // Extract is an Extract's checkpoint.
 type Extract struct {
 	Trails []Trail `json:"trails"`
@@ -28,7 +15,11 @@ type Extract struct {
 	// never told of a later one. It is zero before the first run.
 	Position trail.CommitID `json:"position"`
 	Timeline int32          `json:"timeline"`
-	Run      Run            `json:"run"`
+	// Committed is the time of the last transaction that was captured or skipped.
+	Committed time.Time `json:"committed,omitzero"`
+	// Begin, until capture gets there, is the point before which all is skipped.
+	Begin Point `json:"begin,omitzero"`
+	Run   Run   `json:"run"`
 }
 
 // Trail is a trail that an Extract writes.

@@ -43,11 +43,6 @@ func add[T any](ctx context.Context, h home.Home, records home.Records[T], group
 	})
 }
 
-// AddExtract creates an Extract, whose first run starts at its slot.
-func AddExtract(ctx context.Context, h home.Home, group string) error {
-	return add(ctx, h, h.Extracts(), group, home.Extract{})
-}
-
 // AddReplicat creates a Replicat that reads the trail with the given prefix.
 func AddReplicat(ctx context.Context, h home.Home, group, prefix string) error {
 	if err := checkPrefix(prefix); err != nil {

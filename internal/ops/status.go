@@ -27,6 +27,8 @@ type Status struct {
 	// Checkpointed is zero, and Lag with it, before the first checkpoint.
 	Checkpointed time.Time
 	Lag          time.Duration
+	// Expires is when the source gives up on an Extract that is not running, if it does.
+	Expires time.Time
 }
 
 // Statuses returns the Extracts, then the Replicats, each by name.
@@ -34,6 +36,16 @@ func Statuses(h home.Home) ([]Status, error) {
 	extracts, err := statuses(h, paramfile.Extract, h.Extracts(), func(e home.Extract) home.Run { return e.Run })
 	if err != nil {
 		return nil, err
+	}
+	for i, s := range extracts {
+		if s.State == Running || !h.Registrations().Has(s.Group) {
+			continue
+		}
+		reg, err := h.Registrations().Load(s.Group)
+		if err != nil {
+			return nil, err
+		}
+		extracts[i].Expires = reg.Expiry(s.Checkpointed)
 	}
 	replicats, err := statuses(h, paramfile.Replicat, h.Replicats(), func(r home.Replicat) home.Run { return r.Run })
 	return append(extracts, replicats...), err

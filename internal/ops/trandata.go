@@ -30,6 +30,8 @@ type Trandata struct {
 	Table    trail.Name
 	Identity trail.Identity
 	Changed  bool
+	// FrozenIn names the slots to which the change makes no difference.
+	FrozenIn []string
 }
 
 // AddTrandata makes the matching tables log enough to find their rows: the key,
@@ -45,10 +47,18 @@ func AddTrandata(ctx context.Context, database paramfile.Database, pattern param
 	if err != nil {
 		return nil, err
 	}
+	var slots []string
+	if session.VersionOf(conn).IsYugabyte() {
+		rows, _ := conn.Query(ctx, `SELECT slot_name::text FROM pg_replication_slots WHERE database = current_database() ORDER BY 1`)
+		if slots, err = pgx.CollectRows(rows, pgx.RowTo[string]); err != nil {
+			return nil, err
+		}
+	}
 	// One transaction each: holding one table's lock while waiting for the
 	// next would stall the application.
 	for i, t := range planned {
 		if t.Changed {
+			planned[i].FrozenIn = slots
 			if err := session.DDL(ctx, conn, t.sql()); err != nil {
 				return planned[:i], fmt.Errorf("%s: %w", t.Table, err)
 			}
@@ -72,7 +82,7 @@ func planTrandata(ctx context.Context, conn *pgx.Conn, pattern paramfile.Pattern
 		if len(selection.Matches(r.Name, r.Ancestors)) == 0 {
 			continue
 		}
-		t := Trandata{Table: r.Name, Identity: wantedIdentity(r, allColumns)}
+		t := Trandata{Table: r.Name, Identity: wantedIdentity(r, allColumns, session.VersionOf(conn).IsYugabyte())}
 		t.Changed = t.Identity != r.Identity
 		if t.Changed && t.Identity == trail.IdentityFull {
 			if err := checkFullIsHarmless(ctx, conn, r); err != nil {
@@ -92,10 +102,12 @@ func planTrandata(ctx context.Context, conn *pgx.Conn, pattern paramfile.Pattern
 	return planned, nil
 }
 
-func wantedIdentity(r catalog.Relation, allColumns bool) trail.Identity {
+func wantedIdentity(r catalog.Relation, allColumns, yugabyte bool) trail.Identity {
 	switch {
 	case allColumns || r.Identity == trail.IdentityFull:
 		return trail.IdentityFull
+	case yugabyte && r.PrimaryKey && r.Identity != trail.IdentityDefault: // it cannot stream USING INDEX
+		return trail.IdentityChange
 	case r.Keyed():
 		return r.Identity
 	case r.PrimaryKey:

@@ -11,12 +11,17 @@ import (
 
 // SQLSTATEs that callers tell apart.
 const (
-	UniqueViolation       = "23505"
-	ExclusionViolation    = "23P01"
-	InsufficientPrivilege = "42501"
-	UndefinedObject       = "42704"
-	ObjectInUse           = "55006"
-	LockNotAvailable      = "55P03"
+	FeatureNotSupported      = "0A000"
+	CharacterNotInRepertoire = "22021"
+	UntranslatableCharacter  = "22P05"
+	UniqueViolation          = "23505"
+	ExclusionViolation       = "23P01"
+	InsufficientPrivilege    = "42501"
+	UndefinedObject          = "42704"
+	ObjectInUse              = "55006"
+	LockNotAvailable         = "55P03"
+	UndefinedFile            = "58P01"
+	InternalError            = "XX000"
 )
 
 // Code returns the SQLSTATE of err, or "" if no server reported it.
@@ -43,6 +48,8 @@ func Transient(err error) bool {
 		"53300", // too many connections
 		"25006": // a primary that has become a standby
 		return true
+	case InternalError: // how YugabyteDB before 2024.2.2 reports a conflict with DDL
+		return strings.Contains(err.Error(), "schema version mismatch")
 	default:
 		return strings.HasPrefix(code, "08") && code != "08P01"
 	}

@@ -35,7 +35,7 @@ var Formats = []Setting{
 	{"row_security", "off"},
 }
 
-// conduct holds the other pins. Those that a server lacks are left out.
+// conduct holds the other pins.
 var conduct = []Setting{
 	{"quote_all_identifiers", "off"},
 	{"client_min_messages", "warning"},
@@ -103,14 +103,16 @@ func Close(conn interface{ Close(context.Context) error }) {
 
 // pin uses statements rather than start-up parameters, which poolers refuse.
 func pin(ctx context.Context, conn *pgconn.PgConn) error {
+	return conn.Exec(ctx, "SET statement_timeout = 0; "+Set(Formats)+Set(conduct)).Close()
+}
+
+// Set returns the statements that make those of the settings that the server has.
+func Set(settings []Setting) string {
 	var sql strings.Builder
-	sql.WriteString("SET statement_timeout = 0")
-	for _, settings := range [][]Setting{Formats, conduct} {
-		for _, s := range settings {
-			fmt.Fprintf(&sql, "; SELECT pg_catalog.set_config('%[1]s', '%[2]s', false) WHERE pg_catalog.current_setting('%[1]s', true) IS NOT NULL", s.Name, s.Value)
-		}
+	for _, s := range settings {
+		fmt.Fprintf(&sql, "SELECT pg_catalog.set_config('%[1]s', '%[2]s', false) WHERE pg_catalog.current_setting('%[1]s', true) IS NOT NULL; ", s.Name, s.Value)
 	}
-	return conn.Exec(ctx, sql.String()).Close()
+	return sql.String()
 }
 
 // DDL runs a statement that locks users' tables. It gives up quickly, because

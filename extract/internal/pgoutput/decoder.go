@@ -1,5 +1,6 @@
 // Package pgoutput turns the messages of the pgoutput plugin, protocol
-// version 1, into trail records. Rows cost no allocation.
+// version 1, and of YugabyteDB's yboutput, into trail records. Rows cost no
+// allocation.
 package pgoutput
 
 import (
@@ -193,6 +194,7 @@ func (d *Decoder) decodeTruncate(m *message) (*trail.Record, error) {
 
 var identities = map[byte]trail.Identity{
 	'd': trail.IdentityDefault, 'i': trail.IdentityIndex, 'f': trail.IdentityFull, 'n': trail.IdentityNothing,
+	'c': trail.IdentityChange,
 }
 
 func (d *Decoder) decodeRelation(m *message) *Relation {

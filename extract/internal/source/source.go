@@ -22,6 +22,12 @@ type Request struct {
 	// It is never before LastCommit.
 	Position trail.CommitID
 	Timeline int32
+	// Begin's LSN, if it is later than Position, is where the first wanted commit may start.
+	Begin home.Point
+	// Checkpointed is when the source was last read, if ever.
+	Checkpointed time.Time
+	// Remember stores what the source has since learnt about the registration.
+	Remember func(home.Registration) error
 	// Stalls counts the connections in a row that did not get past Position.
 	Stalls int
 	Log    hclog.Logger
@@ -34,9 +40,10 @@ type Stream interface {
 	Source() trail.Source
 	// Timeline is the history that the positions now belong to.
 	Timeline() int32
-	// End returns a position that follows all that has committed so far, and
-	// that Position will reach even if the source stays idle.
-	End(ctx context.Context) (trail.CommitID, error)
+	// End returns a point that follows all that has committed so far.
+	End(ctx context.Context) (home.Point, error)
+	// Passed reports whether Next has returned all up to such a point.
+	Passed(ctx context.Context, end home.Point) (bool, error)
 
 	// Next returns the next record, which is valid until the next call. It
 	// returns nil when there is a pause, at least every fraction of a second.

@@ -77,23 +77,37 @@ func mayRenumber(c *plan.Change) bool {
 	return false
 }
 
-func (r rowSQL) statement() (string, error) {
-	if r.Op == trail.OpInsert {
+func (r rowSQL) statement(d dialect) (string, error) {
+	switch key := r.Route.Key; {
+	case r.Op == trail.OpInsert:
 		return r.insert(), nil
+	case slices.ContainsFunc(key, func(i int) bool { return r.Before()[i].Kind != trail.Text }):
+		return "", errNoIdentity
+	case len(key) > 0:
+		return r.change(join(key, " AND ", r.keyEquals)), nil
+	case len(r.Old) == 0 && len(r.Route.Columns) > 0 || r.Route.Source.Identity != trail.IdentityFull:
+		return "", errNoIdentity
 	}
-	where, err := r.find()
+	return d.changeOne(r, cmp.Or(join(identifying(r.Change), " AND ", r.identical), "true")), nil
+}
+
+// change updates or deletes the rows for which where holds.
+func (r rowSQL) change(where string) string {
 	switch {
-	case err != nil:
-		return "", err
 	case r.Op == trail.OpDelete:
-		return fmt.Sprintf("DELETE FROM %s WHERE %s", r.table(), where), nil
+		return fmt.Sprintf("DELETE FROM %s WHERE %s", r.table(), where)
 	case mayRenumber(r.Change):
-		return r.renumber(where), nil
+		return r.renumber(where)
 	}
+	return r.update(where, "")
+}
+
+// update only looks for the rows if there is nothing to set: they must still exist.
+func (r rowSQL) update(where, returning string) string {
 	if set := r.assignments(written(r.Change)); set != "" {
-		return fmt.Sprintf("UPDATE %s SET %s WHERE %s", r.table(), set, where), nil
+		return fmt.Sprintf("UPDATE %s SET %s WHERE %s%s", r.table(), set, where, returning)
 	}
-	return fmt.Sprintf("SELECT FROM %s WHERE %s", r.table(), where), nil // the row must still exist
+	return fmt.Sprintf("SELECT FROM %s WHERE %s", r.table(), where)
 }
 
 // only leaves out inheritance children, whose changes come under their own names.
@@ -151,13 +165,15 @@ func (r rowSQL) sameIdentities(columns []int) string {
 }
 
 // renumber updates the row if its identity columns stay. Otherwise it deletes
-// the row and inserts it again, with the columns that were not sent.
+// the row and inserts it again.
 func (r rowSQL) renumber(where string) string {
 	same := r.sameIdentities(written(r.Change))
-	kept := fmt.Sprintf("SELECT FROM %s WHERE %s AND %s", r.table(), where, same)
-	if set := r.assignments(written(r.Change)); set != "" {
-		kept = fmt.Sprintf("UPDATE %s SET %s WHERE %s AND %s RETURNING 1", r.table(), set, where, same)
-	}
+	return fmt.Sprintf("WITH kept AS (%s), gone AS (DELETE FROM %s WHERE %s AND NOT (%s) RETURNING *), back AS (%s RETURNING 1) SELECT FROM kept UNION ALL SELECT FROM back",
+		r.update(where+" AND "+same, " RETURNING 1"), r.table(), where, same, r.reinsert(true))
+}
+
+// reinsert inserts the rows of "gone" again, as they were or with the change's new values.
+func (r rowSQL) reinsert(changed bool) string {
 	var names, values []string
 	for _, column := range r.Route.Target.Columns {
 		if column.Generated {
@@ -165,30 +181,16 @@ func (r rowSQL) renumber(where string) string {
 		}
 		name := session.Identifier(column.Name)
 		value := "gone." + name
-		if i := slices.IndexFunc(r.Route.Columns, func(c *catalog.Column) bool { return c.Name == column.Name }); i >= 0 && r.New[i].Kind != trail.Absent {
+		if i := slices.IndexFunc(r.Route.Columns, func(c *catalog.Column) bool { return c.Name == column.Name }); changed && i >= 0 && r.New[i].Kind != trail.Absent {
 			value = r.value(operand{column: i})
 		}
 		names, values = append(names, name), append(values, value)
 	}
-	return fmt.Sprintf("WITH kept AS (%s), gone AS (DELETE FROM %s WHERE %s AND NOT (%s) RETURNING *), "+
-		"back AS (INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM gone RETURNING 1) SELECT FROM kept UNION ALL SELECT FROM back",
-		kept, r.table(), where, same, session.Table(r.Route.Target.Name), strings.Join(names, ", "), strings.Join(values, ", "))
-}
-
-// find returns the condition for the one row to change.
-func (r rowSQL) find() (string, error) {
-	if key := r.Route.Key; len(key) > 0 {
-		if slices.ContainsFunc(key, func(i int) bool { return r.Before()[i].Kind != trail.Text }) {
-			return "", errNoIdentity
-		}
-		return join(key, " AND ", r.keyEquals), nil
+	columns := ""
+	if len(names) > 0 {
+		columns = " (" + strings.Join(names, ", ") + ") OVERRIDING SYSTEM VALUE"
 	}
-	if len(r.Old) == 0 && len(r.Route.Columns) > 0 || r.Route.Source.Identity != trail.IdentityFull {
-		return "", errNoIdentity
-	}
-	// One of several equal rows. A ctid repeats across partitions.
-	return fmt.Sprintf("(t.tableoid, t.ctid) = (SELECT t.tableoid, t.ctid FROM %s WHERE %s LIMIT 1)",
-		r.table(), cmp.Or(join(identifying(r.Change), " AND ", r.identical), "true")), nil
+	return fmt.Sprintf("INSERT INTO %s%s SELECT %s FROM gone", session.Table(r.Route.Target.Name), columns, strings.Join(values, ", "))
 }
 
 func (r rowSQL) keyEquals(i int) string {

@@ -65,7 +65,7 @@ func (s *Script) Write(c *plan.Change) error {
 		s.printf("%s;\n", truncateSQL(c.Truncate))
 		return nil
 	}
-	sql, err := rowSQL{c, func(o operand) string { return literal(o.of(c)) }}.statement()
+	sql, err := rowSQL{c, func(o operand) string { return literal(o.of(c)) }}.statement(postgreSQL{})
 	if err != nil {
 		return &Failure{Change: c, Err: err}
 	}

@@ -77,7 +77,7 @@ var empty = []byte{}
 func (t *Target) queueRow(ctx context.Context, c *plan.Change) error {
 	t.shape = appendRowShape(t.shape[:0], c)
 	s, err := t.prepared(ctx, c, false, func(s *statement) (string, error) {
-		return rowSQL{c, func(o operand) string { return "$" + s.number(o) }}.statement()
+		return rowSQL{c, func(o operand) string { return "$" + s.number(o) }}.statement(t.dialect)
 	})
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package postgres applies plans to a PostgreSQL target, or prints them as SQL.
+// Package postgres applies plans to a PostgreSQL or YugabyteDB target, or prints them as SQL.
 package postgres
 
 import (
@@ -18,6 +18,7 @@ import (
 // Target is one connection to the target database.
 type Target struct {
 	conn         *pgx.Conn
+	dialect      dialect
 	fireTriggers bool
 	replica      bool // session_replication_role keeps triggers and foreign keys quiet
 	checkpoint   Checkpoint
@@ -37,7 +38,7 @@ func Connect(ctx context.Context, address string, fireTriggers bool) (*Target, e
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{conn: conn, fireTriggers: fireTriggers, queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}}
+	t := &Target{conn: conn, dialect: dialectOf(session.VersionOf(conn)), fireTriggers: fireTriggers, queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}}
 	if err := t.configure(ctx); err != nil {
 		t.Close()
 		return nil, err
@@ -49,8 +50,8 @@ func (t *Target) configure(ctx context.Context) error {
 	// Every statement looks rows up by key, so no statistics, however stale,
 	// should make it scan. A commit is flushed because trail files may be
 	// deleted on the strength of it.
-	_, err := t.conn.Exec(ctx, `SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan;
-		SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`)
+	_, err := t.conn.Exec(ctx, session.Set(append([]session.Setting{{Name: "enable_seqscan", Value: "off"}, {Name: "plan_cache_mode", Value: "force_generic_plan"}}, t.dialect.settings()...))+
+		`SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`)
 	if err != nil {
 		return err
 	}
@@ -118,11 +119,14 @@ func (t *Target) Forget(ctx context.Context) error {
 
 // Begin starts a transaction. Its first act is to claim the checkpoint, and to
 // move it to last unless that is not known yet.
-func (t *Target) Begin(last *Mark) {
-	t.queue.command("BEGIN")
+func (t *Target) Begin(ctx context.Context, last *Mark) error {
+	if err := t.dialect.begin(ctx, &t.queue); err != nil {
+		return err
+	}
 	t.moveCheckpoint(last)
 	t.moved = last != nil
 	t.deferConstraints("DEFERRED")
+	return nil
 }
 
 // deferConstraints matters only where foreign keys are checked.
@@ -156,7 +160,7 @@ func (t *Target) step(ctx context.Context, step plan.Step) error {
 		if c.Op == trail.OpTruncate {
 			// A table with checks pending cannot be truncated.
 			t.deferConstraints("IMMEDIATE")
-			t.queue.addText(truncateSQL(c.Truncate), nil, expectation{rows: anyRows, change: c})
+			t.queue.addText(t.dialect.empty(c.Truncate), nil, expectation{rows: anyRows, change: c})
 			t.deferConstraints("DEFERRED")
 		} else if err := t.queueRow(ctx, c); err != nil {
 			return err

@@ -1,4 +1,4 @@
-package postgres
+package logical
 
 import (
 	"context"
@@ -10,53 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/catalog"
-	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
-	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
-
-// inventory is a database's tables, seen through a group's TABLE statements.
-type inventory struct {
-	all       []catalog.Relation
-	byName    map[trail.Name]catalog.Relation
-	selection mapping.Selection
-}
-
-func (s *server) inventory(ctx context.Context, selection mapping.Selection) (inventory, error) {
-	all, err := catalog.Relations(ctx, s.sql)
-	inv := inventory{all: all, byName: map[trail.Name]catalog.Relation{}, selection: selection}
-	for _, r := range all {
-		inv.byName[r.Name] = r
-	}
-	return inv, err
-}
-
-func (inv inventory) selects(r catalog.Relation) bool {
-	return len(inv.selection.Matches(r.Name, r.Ancestors)) > 0
-}
-
-// selected returns the selected tables that hold rows themselves.
-func (inv inventory) selected() (tables []catalog.Relation) {
-	for _, r := range inv.all {
-		if !r.Partitioned && inv.selects(r) {
-			tables = append(tables, r)
-		}
-	}
-	return tables
-}
-
-// checkNames refuses a TABLE statement that matches nothing: it is a typing
-// mistake more often than not, and would capture nothing without a word.
-func (inv inventory) checkNames() error {
-	for _, rule := range inv.selection.Rules {
-		if !slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
-			return fmt.Errorf("%s: TABLE %s matches no table of the source: create the table or correct the name, which folds to lower case unless it is in double quotes",
-				rule.Where, rule.Source)
-		}
-	}
-	return nil
-}
 
 // findings joins what is wrong with several tables into one message.
 func findings(all []string) error {
@@ -79,13 +35,15 @@ type publishing struct {
 	Rows, Truncates bool // all three kinds of row change; truncates
 }
 
-// checkCoverage makes sure that the publications send all changes of every
-// selected table.
+// checkCoverage makes sure that the source sends all changes of every selected table.
 func (s *server) checkCoverage(ctx context.Context, inv inventory, publications []string) error {
+	if inv.plugin == TestDecoding {
+		return inv.checkObstacles()
+	}
 	if err := s.checkPublicationsExist(ctx, publications); err != nil {
 		return err
 	}
-	rows, _ := s.sql.Query(ctx, `
+	rows, _ := s.SQL.Query(ctx, `
 		SELECT t.schemaname, t.tablename, bool_or(p.pubinsert) AND bool_or(p.pubupdate) AND bool_or(p.pubdelete), bool_or(p.pubtruncate)
 		FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
 		WHERE p.pubname = ANY ($1::text[]) GROUP BY 1, 2`, publications)
@@ -112,7 +70,7 @@ func (inv inventory) gap(table catalog.Relation, published map[trail.Name]publis
 	sender := table
 	for _, ancestor := range table.Ancestors {
 		if _, ok := published[ancestor]; ok {
-			sender = inv.byName[ancestor]
+			sender = *inv.byName[ancestor]
 		}
 	}
 	p, isPublished := published[sender.Name]
@@ -124,30 +82,26 @@ func (inv inventory) gap(table catalog.Relation, published map[trail.Name]publis
 		return viaRoot + ", so it cannot be selected apart from it: " + sendLeaves
 	case len(matches) == 0:
 		return ""
-	case table.Obstacle() != "":
-		return table.Obstacle()
+	case inv.obstacle(table) != "":
+		return inv.obstacle(table)
 	case !isPublished:
 		return fmt.Sprintf("%s is selected but not published: run ALTER PUBLICATION %s ADD TABLE ONLY %s and copy the rows it already has, or leave it out with TABLEEXCLUDE %[1]s",
 			table.Name, session.Identifier(publication), session.Table(table.Name))
-	case !p.Rows, !p.Truncates && carriesTruncates(matches):
+	case !p.Rows, !p.Truncates && carriesTruncates(matches) && inv.plugin != YBOutput: // which sends no truncates anyway
 		return fmt.Sprintf("only some kinds of change to %s are published: set publish = 'insert, update, delete, truncate' on its publication", table.Name)
 	case sender.Name == table.Name:
 		return ""
-	case sender.Obstacle() != "":
-		return sender.Obstacle()
+	case inv.obstacle(sender) != "":
+		return inv.obstacle(sender)
 	case table.Identity != trail.IdentityFull && (table.Identity != trail.IdentityDefault || sender.Identity != trail.IdentityDefault):
 		return viaRoot + fmt.Sprintf(", but logs other old values than that promises: run ADD TRANDATA %s ALLCOLS, or %s", table.Name, sendLeaves)
 	}
 	return ""
 }
 
-func carriesTruncates(matches []mapping.Match) bool {
-	return slices.ContainsFunc(matches, func(m mapping.Match) bool { return m.Rule.Truncates != paramfile.Ignore })
-}
-
 func (s *server) checkPublicationsExist(ctx context.Context, publications []string) error {
 	var missing string
-	err := s.sql.QueryRow(ctx, `SELECT name FROM unnest($1::text[]) name WHERE name NOT IN (SELECT pubname::text FROM pg_publication)`, publications).Scan(&missing)
+	err := s.SQL.QueryRow(ctx, `SELECT name FROM unnest($1::text[]) name WHERE name NOT IN (SELECT pubname::text FROM pg_publication)`, publications).Scan(&missing)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	}
@@ -160,6 +114,9 @@ func (s *server) checkPublicationsExist(ctx context.Context, publications []stri
 
 // publishesViaRoot reports whether some changes bear a partitioned table's name.
 func (s *server) publishesViaRoot(ctx context.Context, publications []string) (via bool, err error) {
-	err = s.sql.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_publication WHERE pubname = ANY ($1::text[]) AND pubviaroot)`, publications).Scan(&via)
+	if !s.publishesPartitioned() {
+		return false, nil
+	}
+	err = s.SQL.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_publication WHERE pubname = ANY ($1::text[]) AND pubviaroot)`, publications).Scan(&via)
 	return via, err
 }

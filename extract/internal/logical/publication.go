@@ -1,4 +1,4 @@
-package postgres
+package logical
 
 import (
 	"context"
@@ -13,18 +13,24 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
+// Major versions of PostgreSQL.
+const (
+	withPartitionedPublications = 13
+	withGeneratedColumns        = 18
+)
+
+func (s *server) publishesPartitioned() bool {
+	return session.VersionOf(s.SQL).Postgres >= withPartitionedPublications
+}
+
 // publishable returns the tables for a group's own publication. With no
 // selection, those are all that are safe to publish.
-func (inv inventory) publishable() (tables []catalog.Relation, err error) {
+func (inv inventory) publishable(partitioned bool) (tables []catalog.Relation, err error) {
 	wanted := func(r catalog.Relation) bool {
-		return r.Obstacle() == "" && r.Owned && r.Name.Schema != mapping.OwnSchema
+		return inv.obstacle(r) == "" && r.Owned && r.Name.Schema != mapping.OwnSchema
 	}
 	if len(inv.selection.Rules) > 0 {
-		var obstacles []string
-		for _, table := range inv.selected() {
-			obstacles = append(obstacles, table.Obstacle())
-		}
-		if err := findings(obstacles); err != nil {
+		if err := inv.checkObstacles(); err != nil {
 			return nil, err
 		}
 		wanted = inv.selects
@@ -33,7 +39,7 @@ func (inv inventory) publishable() (tables []catalog.Relation, err error) {
 	// safe only if they will inherit a primary key.
 	whole := map[trail.Name]bool{}
 	for _, r := range inv.all {
-		whole[r.Name] = r.Partitioned && r.PrimaryKey && wanted(r)
+		whole[r.Name] = partitioned && r.Partitioned && r.PrimaryKey && wanted(r)
 	}
 	for _, r := range inv.all {
 		for _, ancestor := range r.Ancestors {
@@ -58,7 +64,7 @@ func (s *server) publicationSQL(name string, tables []catalog.Relation) string {
 		list[i] = "ONLY " + session.Table(table.Name)
 	}
 	sql := fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s", session.Identifier(name), strings.Join(list, ", "))
-	if s.version >= withGeneratedColumns {
+	if session.VersionOf(s.SQL).Postgres >= withGeneratedColumns {
 		// Without it, updates of a FULL table with such columns would fail.
 		sql += " WITH (publish_generated_columns = stored)"
 	}
@@ -66,7 +72,7 @@ func (s *server) publicationSQL(name string, tables []catalog.Relation) string {
 }
 
 func (s *server) createPublication(ctx context.Context, group, name string, tables []catalog.Relation) error {
-	err := session.DDL(ctx, s.sql, s.publicationSQL(name, tables))
+	err := session.DDL(ctx, s.SQL, s.publicationSQL(name, tables))
 	if session.Code(err) == session.InsufficientPrivilege {
 		name = "trailgate_" + group
 		return fmt.Errorf("the source's role may not create the publication (%w). Have the tables' owner run\n    %s;\nthen add this line to dirprm/%s.prm, and register again:\n    TRANLOGOPTIONS STREAMINGOPTIONS (publication_names=\"%s\";)",

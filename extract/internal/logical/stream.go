@@ -1,4 +1,4 @@
-package postgres
+package logical
 
 import (
 	"context"
@@ -7,12 +7,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/trailgate/trailgate/extract/internal/pgoutput"
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
@@ -22,6 +20,8 @@ import (
 const (
 	// behindAfter is the lag from which throughput matters more than latency.
 	behindAfter = 50 * time.Millisecond
+	// behindAfterChanges is the same for the size of a transaction whose time is not known yet.
+	behindAfterChanges = 1000
 	// checkInterval is how often the selected tables are compared with the publications.
 	checkInterval = 10 * time.Second
 	// deadAfter is the silence after which the link counts as dead. A live
@@ -34,16 +34,19 @@ const (
 type stream struct {
 	*server
 	request      source.Request
-	log          hclog.Logger
 	selection    mapping.Selection
 	publications []string
-	decoder      *pgoutput.Decoder
+	slot         Slot
+	start        Start
+	from         pglogrepl.LSN // no commit that starts before it is wanted
+	plugin       plugin
 	status       *status
 
 	position  trail.CommitID
 	lag       time.Duration
 	lastSent  time.Time // by the server's clock
-	changed   bool      // the open transaction has had a change returned
+	committed time.Time // of the latest transaction
+	changes   int       // returned of the open transaction
 	paused    bool      // Next has returned nil since it last received
 	nextCheck time.Time
 }
@@ -52,7 +55,9 @@ func (s *stream) Position() trail.CommitID { return s.position }
 
 func (s *stream) Lag() time.Duration { return s.lag }
 
-func (s *stream) Confirm(position trail.CommitID) { s.status.confirmed.Store(uint64(after(position))) }
+func (s *stream) Confirm(position trail.CommitID) {
+	s.status.confirmed.Store(uint64(s.slot.Acknowledgement(position)))
+}
 
 // Next implements source.Stream.
 func (s *stream) Next(ctx context.Context) (*trail.Record, error) {
@@ -62,7 +67,7 @@ func (s *stream) Next(ctx context.Context) (*trail.Record, error) {
 			break
 		}
 		s.paused = false
-		msg, err := s.replication.Frontend().Receive()
+		msg, err := s.Replication.Frontend().Receive()
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			if silence := time.Since(s.socket.heard); silence > deadAfter<<min(s.request.Stalls, 10) {
 				return nil, fmt.Errorf("%w: the source has been silent for %s", session.ErrInterrupted, silence.Round(time.Second))
@@ -70,7 +75,7 @@ func (s *stream) Next(ctx context.Context) (*trail.Record, error) {
 			break
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", session.ErrInterrupted, err)
+			return nil, s.explain(fmt.Errorf("%w: %w", session.ErrInterrupted, err))
 		}
 		if rec, err := s.handle(ctx, msg); rec != nil || err != nil {
 			return rec, err
@@ -86,8 +91,7 @@ func (s *stream) Next(ctx context.Context) (*trail.Record, error) {
 // drained reports whether all that has arrived is handled, and is a whole
 // number of transactions.
 func (s *stream) drained() bool {
-	_, open := s.decoder.Transaction()
-	return !open && len(s.socket.unread) == 0 && s.replication.Frontend().ReadBufferLen() == 0
+	return !s.plugin.transaction().open && len(s.socket.unread) == 0 && s.Replication.Frontend().ReadBufferLen() == 0
 }
 
 func (s *stream) handle(ctx context.Context, msg pgproto3.BackendMessage) (*trail.Record, error) {
@@ -107,22 +111,21 @@ func (s *stream) handle(ctx context.Context, msg pgproto3.BackendMessage) (*trai
 		if msg.Routine == "LoadPublications" {
 			return nil, s.publicationTooNew(errors.New(msg.Message))
 		}
-		s.log.Warn("the source warns", "message", msg.Message)
+		s.Log.Warn("the source warns", "message", msg.Message)
 	case *pgproto3.CopyDone, *pgproto3.CommandComplete:
-		return nil, fmt.Errorf("%w: the source ended the stream", session.ErrInterrupted)
+		return nil, s.explain(fmt.Errorf("%w: the source ended the stream", session.ErrInterrupted))
 	}
 	return nil, nil
 }
 
-// handleKeepalive moves an idle slot along: between transactions, every commit
-// before the keepalive's position has been sent.
+// handleKeepalive moves an idle slot along, where that is safe.
 func (s *stream) handleKeepalive(data []byte) error {
 	keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data)
-	if _, open := s.decoder.Transaction(); err != nil || open {
+	if err != nil || s.plugin.transaction().open {
 		return err
 	}
-	if keepalive.ServerWALEnd > after(s.position) {
-		s.position = before(keepalive.ServerWALEnd, s.position.Epoch)
+	if s.start.Keepalives && keepalive.ServerWALEnd > After(s.position) {
+		s.position = Before(keepalive.ServerWALEnd, s.position.Epoch)
 	}
 	if keepalive.ServerTime.Sub(s.lastSent) > time.Second {
 		s.lag, s.socket.behind = 0, false
@@ -135,61 +138,88 @@ func (s *stream) handleData(ctx context.Context, data []byte) (*trail.Record, er
 	if err != nil {
 		return nil, err
 	}
-	rec, rel, err := s.decoder.Decode(xlog.WALData)
+	rec, err := s.plugin.decode(ctx, xlog)
 	if err != nil {
-		return nil, fmt.Errorf("cannot decode the %s message at %s, %.32q: %w; the slot stays before it",
-			s.request.Registration.Plugin, xlog.WALStart, xlog.WALData, err)
+		return nil, s.undecodable(xlog, err)
 	}
-	transaction, _ := s.decoder.Transaction()
-	s.lastSent, s.lag = xlog.ServerTime, xlog.ServerTime.Sub(transaction.Time)
-	s.socket.behind = s.lag > behindAfter
+	transaction := s.plugin.transaction()
+	if rec != nil && rec.Op == trail.OpCommit {
+		transaction.time = rec.Commit.Time
+	}
+	if s.lastSent = xlog.ServerTime; !transaction.time.IsZero() {
+		s.lag = xlog.ServerTime.Sub(transaction.time)
+	}
+	s.socket.behind = s.lag > behindAfter || s.changes > behindAfterChanges
 	switch {
-	case rel != nil:
-		layout, err := s.layout(ctx, rel)
-		s.decoder.Define(rel.OID, layout)
-		return nil, err
-	case rec == nil, transaction.Start <= s.request.LastCommit.LSN: // already in the trail
+	case rec == nil:
 		return nil, nil
 	case rec.Op == trail.OpCommit:
-		s.position.LSN = max(s.position.LSN, rec.Commit.ID.LSN)
-		if !s.changed {
-			return nil, nil
-		}
+		return s.handleCommit(rec), nil
+	case transaction.start != 0 && transaction.start < s.from:
+		return nil, nil
 	case rec.Op == trail.OpTruncate:
 		if err := s.finishTruncate(ctx, rec.Truncate); err != nil || len(rec.Truncate.Tables) == 0 {
 			return nil, err
 		}
 	}
-	s.changed = rec.Op != trail.OpCommit
+	s.changes++
 	return rec, nil
+}
+
+// handleCommit voids a transaction that the server sent though it lies before the start.
+func (s *stream) handleCommit(rec *trail.Record) *trail.Record {
+	changes := s.changes
+	s.position.LSN, s.committed, s.changes = max(s.position.LSN, rec.Commit.ID.LSN), rec.Commit.Time, 0
+	switch {
+	case changes == 0:
+		return nil
+	case rec.Commit.ID.LSN < uint64(s.from):
+		return &trail.Record{Op: trail.OpAbandon}
+	}
+	return rec
+}
+
+func (s *stream) undecodable(xlog pglogrepl.XLogData, cause error) error {
+	if session.Transient(cause) { // a look-up failed
+		return cause
+	}
+	where := "at " + xlog.WALStart.String()
+	if xlog.WALStart == 0 { // one that leads up to a change has no position
+		where = "after " + s.position.String()
+	}
+	return fmt.Errorf("cannot decode the %s message %s, %.60q, and the slot stays before it: %w", s.start.Plugin, where, xlog.WALData, cause)
 }
 
 // checkTables makes sure that every selected table is being captured: a
 // wildcard matches tables made later, and a publication's list does not.
 func (s *stream) checkTables(ctx context.Context) error {
-	inv, err := s.inventory(ctx, s.selection)
-	if err == nil && s.nextCheck.IsZero() {
-		err = inv.checkNames() // only at the start: a table dropped later has nothing more to capture
+	first := s.nextCheck.IsZero()
+	defer func() { s.nextCheck = time.Now().Add(checkInterval) }()
+	inv, err := s.inventory(ctx, s.selection, s.start.Plugin)
+	if err == nil && first {
+		err = s.checkNames(ctx, inv) // only at the start: a table dropped later has nothing more to capture
 	}
 	if err == nil {
-		err = s.checkCoverage(ctx, inv, s.publications)
+		err = s.slot.Review(ctx, inv.selected())
 	}
-	s.nextCheck = time.Now().Add(checkInterval)
-	return err
+	if err != nil {
+		return err
+	}
+	for i, table := range inv.all {
+		inv.all[i].Identity = s.slot.Identity(table)
+	}
+	return s.checkCoverage(ctx, inv, s.publications)
 }
 
 // Close implements source.Stream.
 func (s *stream) Close() {
-	if s.decoder.StrayAborts > 0 {
-		s.log.Warn("ignored Stream Abort messages for transactions that were never sent", "count", s.decoder.StrayAborts)
-	}
 	_ = s.socket.SetWriteDeadline(time.Now().Add(time.Second))
 	s.status.finish()
 	// Closing with unread data resets the connection, and the server could
 	// lose that last status. Its answer to CopyDone shows that it has it.
-	if s.replication.Frontend().SendUnbufferedEncodedCopyData([]byte{'c', 0, 0, 0, 4}) == nil {
+	if s.Replication.Frontend().SendUnbufferedEncodedCopyData([]byte{'c', 0, 0, 0, 4}) == nil {
 		for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
-			msg, err := s.replication.Frontend().Receive()
+			msg, err := s.Replication.Frontend().Receive()
 			if _, ready := msg.(*pgproto3.ReadyForQuery); ready || err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 				break
 			}

@@ -1,4 +1,4 @@
-package main
+package moment
 
 import (
 	"testing"
@@ -6,13 +6,14 @@ import (
 	_ "time/tzdata"
 )
 
-func TestParseTime(t *testing.T) {
+func TestParse(t *testing.T) {
 	berlin, err := time.LoadLocation("Europe/Berlin")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for text, want := range map[string]string{
 		"2026-07-01 14:30":              "2026-07-01T12:30:00Z",
+		"2026-07-01:14:30:05":           "2026-07-01T12:30:05Z",
 		"2026-01-01":                    "2025-12-31T23:00:00Z",
 		"2026-07-01 14:30:05.25+05:30":  "2026-07-01T09:00:05.25Z",
 		"2026-07-01 14:30:05.123456-03": "2026-07-01T17:30:05.123456Z",
@@ -25,7 +26,7 @@ func TestParseTime(t *testing.T) {
 		"yesterday":                     "",
 	} {
 		got := ""
-		if parsed, err := parseTime(text, berlin); err == nil {
+		if parsed, err := Parse(text, berlin); err == nil {
 			got = parsed.UTC().Format(time.RFC3339Nano)
 		}
 		if got != want {

@@ -1,0 +1,91 @@
+package adminclient
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/moment"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/syntax"
+	"github.com/trailgate/trailgate/trail"
+)
+
+const beginUsage = "BEGIN NOW | BEGIN time | LSN lsn | EOF"
+
+// begin is where a command tells an Extract to start.
+type begin struct {
+	point    home.Point
+	now, eof bool
+}
+
+func readBegin(args *syntax.Args) (b begin) {
+	switch args.Choice("BEGIN", "LSN", "EOF") {
+	case "EOF":
+		b.eof = true
+	case "LSN":
+		id, err := trail.ParseCommitID(args.Text("a position such as 0/16B3748"))
+		if b.point.LSN = id.LSN; err != nil || id.Epoch != 1 || id.LSN == 0 {
+			args.Failf("expected a position such as 0/16B3748, not %s", args.Shown())
+		}
+	case "BEGIN":
+		if b.now = args.Accept("NOW"); !b.now {
+			b.point.Time = readTime(args)
+		}
+	}
+	return b
+}
+
+// readTime reads the rest of the command: a time needs no quotes.
+func readTime(args *syntax.Args) time.Time {
+	words := []string{args.Text("NOW or a time")}
+	for args.More() {
+		words = append(words, args.Text("the rest of the time"))
+	}
+	t, err := moment.Parse(strings.Join(words, " "), time.Local)
+	if err != nil {
+		args.Failf("%v", err)
+	}
+	return t
+}
+
+func (c *Client) resolve(ctx context.Context, group string, b begin) (home.Point, error) {
+	if b.eof {
+		return ops.SourceEnd(ctx, c.extract(group), c.loggedIn)
+	}
+	if time.Until(b.point.Time) > time.Minute {
+		c.log.Warn("that time is in the future, and all changes until then will be skipped: check its time zone, and correct it with ALTER EXTRACT before the Extract runs")
+	}
+	return b.point, nil
+}
+
+func readAddExtract(args *syntax.Args) action {
+	group := args.GroupName()
+	args.Choice("TRANLOG")
+	b := readBegin(args)
+	return func(ctx context.Context, c *Client) error {
+		point, err := c.resolve(ctx, group, b)
+		if err == nil {
+			err = ops.AddExtract(ctx, c.home, group, point)
+		}
+		if b.now {
+			return c.confirm(err, "Extract %s added.", group)
+		}
+		return c.confirm(err, "Extract %s added. It skips what committed before %s.", group, point)
+	}
+}
+
+func readAlterExtract(args *syntax.Args) action {
+	group := args.GroupName()
+	args.Accept("TRANLOG")
+	b := readBegin(args)
+	b.eof = b.eof || b.now
+	return func(ctx context.Context, c *Client) error {
+		point, err := c.resolve(ctx, group, b)
+		if err == nil {
+			err = ops.MoveExtract(ctx, c.home, group, point)
+		}
+		return c.confirm(err, "Extract %s altered. It skips what committed before %s.", group, point)
+	}
+}

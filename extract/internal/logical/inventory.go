@@ -1,0 +1,87 @@
+package logical
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// inventory is a database's tables, seen through a group's TABLE statements and plugin.
+type inventory struct {
+	all       []catalog.Relation
+	byName    map[trail.Name]*catalog.Relation
+	selection mapping.Selection
+	engine    Engine
+	plugin    string
+}
+
+func (s *server) inventory(ctx context.Context, selection mapping.Selection, plugin string) (inventory, error) {
+	all, err := catalog.Relations(ctx, s.SQL)
+	inv := inventory{all: all, byName: map[trail.Name]*catalog.Relation{}, selection: selection, engine: s.engine, plugin: plugin}
+	for i, r := range all {
+		inv.byName[r.Name] = &all[i]
+	}
+	return inv, err
+}
+
+func (inv inventory) selects(r catalog.Relation) bool {
+	return len(inv.selection.Matches(r.Name, r.Ancestors)) > 0
+}
+
+func (inv inventory) selected() (tables []Selected) {
+	for _, r := range inv.all {
+		if matches := inv.selection.Matches(r.Name, r.Ancestors); !r.Partitioned && len(matches) > 0 {
+			tables = append(tables, Selected{Relation: r, Truncates: carriesTruncates(matches)})
+		}
+	}
+	return tables
+}
+
+func carriesTruncates(matches []mapping.Match) bool {
+	return slices.ContainsFunc(matches, func(m mapping.Match) bool { return m.Rule.Truncates != paramfile.Ignore })
+}
+
+// obstacle says why a table's changes cannot be captured safely, and what to do
+// about it. It is empty if they can.
+func (inv inventory) obstacle(r catalog.Relation) string {
+	if !r.Logged {
+		return fmt.Sprintf("%s is unlogged: run ALTER TABLE %s SET LOGGED, or leave it out with TABLEEXCLUDE %[1]s", r.Name, session.Table(r.Name))
+	}
+	return inv.engine.Obstacle(r, inv.plugin)
+}
+
+func (inv inventory) checkObstacles() error {
+	var all []string
+	for _, table := range inv.selected() {
+		all = append(all, inv.obstacle(table.Relation))
+	}
+	return findings(all)
+}
+
+// checkNames refuses a TABLE statement that matches nothing: it is a typing
+// mistake more often than not, and would capture nothing without a word.
+func (s *server) checkNames(ctx context.Context, inv inventory) error {
+	for _, rule := range inv.selection.Rules {
+		if slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
+			continue
+		}
+		schema, table := rule.Source.Expand("*", "*")
+		kind, err := catalog.OtherKind(ctx, s.SQL, trail.Name{Schema: schema, Table: table})
+		switch {
+		case err != nil:
+			return err
+		case kind != "":
+			return fmt.Errorf("%s: %s is %s, and only the changes of ordinary and partitioned tables can be captured: name the tables that its rows come from",
+				rule.Where, rule.Source, kind)
+		}
+		return fmt.Errorf("%s: TABLE %s matches no table of the source: create the table or correct the name, which folds to lower case unless it is in double quotes",
+			rule.Where, rule.Source)
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package logical
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pglogrepl"
+
+	"github.com/trailgate/trailgate/extract/internal/source"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Open checks the source and starts to stream from it.
+func (engines Engines) Open(ctx context.Context, req source.Request) (source.Stream, error) {
+	server, err := engines.reconnect(ctx, req.Params.Database.Address, req.Registration, req.Log)
+	if err != nil {
+		return nil, err
+	}
+	s := &stream{server: server, request: req, selection: mapping.Of(req.Params)}
+	if err := s.open(ctx); err != nil {
+		server.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *stream) open(ctx context.Context) (err error) {
+	if s.slot, err = s.engine.Resume(ctx, s.request); err != nil {
+		return err
+	}
+	s.start = s.slot.Start()
+	s.position = s.start.Position
+	if s.publications, err = publicationsOf(s.request.Params, s.request.Registration.Publication, s.start.Plugin); err != nil {
+		return err
+	}
+	if s.plugin, err = s.newPlugin(); err != nil {
+		return err
+	}
+	if err := s.checkTables(ctx); err != nil {
+		return err
+	}
+	if viaRoot, err := s.publishesViaRoot(ctx, s.publications); err != nil {
+		return err
+	} else if viaRoot {
+		s.Log.Warn("a publication has publish_via_partition_root, so the source sends nothing when a single partition is truncated")
+	}
+	s.from = max(After(s.position), pglogrepl.LSN(s.request.Begin.LSN))
+	err = pglogrepl.StartReplication(ctx, s.Replication, s.request.Registration.Slot, s.from, pglogrepl.StartReplicationOptions{
+		Mode: pglogrepl.LogicalReplication, PluginArgs: s.plugin.arguments(),
+	})
+	if err != nil {
+		return s.explain(err)
+	}
+	s.socket.startStreaming()
+	s.status = startStatus(s.Replication)
+	return nil
+}
+
+// publicationsOf returns the publications that a group reads, given its own.
+func publicationsOf(params *paramfile.File, own, plugin string) ([]string, error) {
+	switch named := params.Publications; {
+	case plugin == TestDecoding && len(named) > 0:
+		return nil, fmt.Errorf("%s has STREAMINGOPTIONS, but test_decoding reads no publication: remove the line, or register with PGPLUGINTYPE pgoutput", params.Name)
+	case plugin == TestDecoding || len(named) > 0:
+		return named, nil
+	case own == "":
+		return nil, fmt.Errorf("%s has no STREAMINGOPTIONS, but the Extract was registered with them and has no publication of its own: put the line back", params.Name)
+	}
+	return []string{own}, nil
+}
+
+// Source implements source.Stream.
+func (s *stream) Source() trail.Source {
+	reg := s.request.Registration
+	return trail.Source{
+		Kind: reg.Kind, Version: s.Replication.ParameterStatus("server_version"),
+		System: reg.System, Database: reg.Database, Encoding: s.Replication.ParameterStatus("server_encoding"),
+		Slot: reg.Slot, Stream: reg.Stream.ID, Plugin: s.start.Plugin, Since: reg.Since,
+	}
+}
+
+// Timeline implements source.Stream.
+func (s *stream) Timeline() int32 { return s.start.Timeline }
+
+// End implements source.Stream.
+func (s *stream) End(ctx context.Context) (home.Point, error) { return s.engine.End(ctx) }
+
+// Passed implements source.Stream.
+func (s *stream) Passed(ctx context.Context, end home.Point) (bool, error) {
+	return s.slot.Passed(ctx, end, home.Point{LSN: uint64(After(s.position)), Time: s.committed})
+}
+
+// explain adds the next step to the server's errors that have one.
+func (s *stream) explain(err error) error {
+	switch session.Code(err) {
+	case session.ObjectInUse: // by a reader whose end the server has not noticed yet
+		return fmt.Errorf("%w: %w", session.ErrInterrupted, err)
+	case session.UndefinedObject:
+		return s.publicationTooNew(err)
+	case session.CharacterNotInRepertoire, session.UntranslatableCharacter:
+		return fmt.Errorf("after %s the source holds text that cannot be converted to UTF-8 (%w), and the slot cannot pass it. Correct the data. %s", s.position, err, StartOver)
+	}
+	return s.slot.Explain(err, s.position)
+}
+
+func (s *stream) publicationTooNew(cause error) error {
+	return fmt.Errorf("a publication did not exist when the changes after %s were made, so they cannot be read (%w). It must be older than the slot and never be dropped. %s",
+		s.position, cause, StartOver)
+}

@@ -1,0 +1,143 @@
+// Package postgres is the engine for PostgreSQL itself.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/extract/internal/logical"
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Major versions.
+const (
+	oldestVersion     = 13
+	withFailoverSlots = 17
+)
+
+type engine struct {
+	*logical.Link
+	system pglogrepl.IdentifySystemResult
+}
+
+// New returns the engine, if the server is set up for logical decoding.
+func New(ctx context.Context, link *logical.Link) (_ logical.Engine, err error) {
+	e := &engine{Link: link}
+	if err := e.checkSettings(ctx); err != nil {
+		return nil, err
+	}
+	if err := e.Replicate(ctx); err != nil {
+		return nil, err
+	}
+	e.system, err = pglogrepl.IdentifySystem(ctx, e.Replication)
+	return e, err
+}
+
+func (e *engine) checkSettings(ctx context.Context) error {
+	var walLevel string
+	var standby bool
+	err := e.SQL.QueryRow(ctx, `SELECT current_setting('wal_level'), pg_is_in_recovery()`).Scan(&walLevel, &standby)
+	switch version := session.VersionOf(e.SQL); {
+	case err != nil:
+		return err
+	case version.Postgres < oldestVersion:
+		return fmt.Errorf("the source runs PostgreSQL %d, and Trailgate needs %d or later", version.Postgres, oldestVersion)
+	case standby:
+		return errors.New("the source is a standby: name the primary, or name all hosts and add target_session_attrs=read-write")
+	case walLevel != "logical":
+		return fmt.Errorf("the source has wal_level = %s: run ALTER SYSTEM SET wal_level = logical, then restart the server", walLevel)
+	}
+	return nil
+}
+
+func (e *engine) Identity() home.Server {
+	return home.Server{Kind: "postgresql", System: e.system.SystemID, Database: e.system.DBName}
+}
+
+func (e *engine) Plugin(asked string) (string, error) {
+	if asked == logical.YBOutput {
+		return "", errors.New("yboutput is YugabyteDB's plugin, and the source is PostgreSQL: use PGPLUGINTYPE pgoutput")
+	}
+	return asked, nil
+}
+
+func (e *engine) Obstacle(r catalog.Relation, plugin string) string {
+	switch published := plugin != logical.TestDecoding; {
+	case r.Keyed():
+		return ""
+	case published && r.Virtual && (r.Identity == trail.IdentityFull || !r.PrimaryKey):
+		return fmt.Sprintf("%s has a virtual generated column, so it can be published only with a key as its replica identity: give it one, or leave it out with TABLEEXCLUDE %[1]s", r.Name)
+	case r.Identity == trail.IdentityFull:
+		return ""
+	case published:
+		return fmt.Sprintf("%s has no usable replica identity, so its UPDATEs and DELETEs would fail once it is published: run ADD TRANDATA %[1]s", r.Name)
+	}
+	return fmt.Sprintf("%s has no usable replica identity, so its UPDATEs and DELETEs would not say which row they change: run ADD TRANDATA %[1]s", r.Name)
+}
+
+// End commits a transaction of its own if need be. An asynchronous commit lies
+// beyond the flushed log, which is all that is sent, and that pushes it out.
+func (e *engine) End(ctx context.Context) (home.Point, error) {
+	var end pglogrepl.LSN
+	err := e.SQL.QueryRow(ctx, `
+		SELECT e::text FROM pg_current_wal_insert_lsn() e
+		WHERE CASE WHEN pg_current_wal_flush_lsn() < e THEN txid_current() > 0 ELSE true END`).Scan(&end)
+	return home.Point{LSN: uint64(end)}, err
+}
+
+func (e *engine) Lingers() time.Duration { return 5 * time.Second }
+
+func (e *engine) CheckRoom(ctx context.Context) error {
+	var full bool
+	err := e.SQL.QueryRow(ctx, `SELECT count(*) >= current_setting('max_replication_slots')::int FROM pg_replication_slots`).Scan(&full)
+	if full {
+		return errors.New("all replication slots of the source are in use: drop one, or raise max_replication_slots and restart the server")
+	}
+	return err
+}
+
+func (e *engine) CreateSlot(ctx context.Context, reg *home.Registration, _ []logical.Selected) error {
+	options := pglogrepl.CreateReplicationSlotOptions{Mode: pglogrepl.LogicalReplication, SnapshotAction: "NOEXPORT_SNAPSHOT"}
+	if session.VersionOf(e.SQL).Postgres >= withFailoverSlots {
+		options.SnapshotAction = "(SNAPSHOT 'nothing', FAILOVER true)"
+	}
+	var slot pglogrepl.CreateReplicationSlotResult
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		slot, err = pglogrepl.CreateReplicationSlot(ctx, e.Replication, reg.Slot, reg.Plugin, options)
+		done <- err
+	}()
+	for wait := 2 * time.Second; ; wait *= 2 {
+		select {
+		case <-time.After(wait):
+			e.Log.Warn("the slot can be made only when these transactions end", "transactions", e.openTransactions(ctx))
+		case err := <-done:
+			if session.Code(err) == session.UndefinedFile {
+				return fmt.Errorf("the source lacks the plugin (%w): install PostgreSQL's contrib package there, or use PGPLUGINTYPE pgoutput", err)
+			}
+			if err != nil {
+				return err
+			}
+			start, err := pglogrepl.ParseLSN(slot.ConsistentPoint)
+			reg.Since, reg.Timeline = logical.Before(start, 1), e.system.Timeline
+			return err
+		}
+	}
+}
+
+func (e *engine) openTransactions(ctx context.Context) []string {
+	rows, _ := e.SQL.Query(ctx, `
+		SELECT format('process %s (%s)', pid, application_name) FROM pg_stat_activity WHERE backend_xid IS NOT NULL
+		UNION ALL SELECT format('prepared transaction %L', gid) FROM pg_prepared_xacts`)
+	open, _ := pgx.CollectRows(rows, pgx.RowTo[string]) // they only explain a wait
+	return open
+}

@@ -1,0 +1,54 @@
+package home
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/moment"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Point is a place in a source's history, by its log or by its clock.
+type Point struct {
+	LSN  uint64    `json:"lsn,omitempty"`
+	Time time.Time `json:"time,omitzero"`
+}
+
+// IsZero reports whether p names no place.
+func (p Point) IsZero() bool { return p.LSN == 0 && p.Time.IsZero() }
+
+func (p Point) String() string {
+	if p.LSN == 0 {
+		return moment.Echo(p.Time)
+	}
+	return trail.CommitID{LSN: p.LSN}.String()
+}
+
+// CheckBegin refuses a Begin that the source can no longer send from. To start
+// at the earliest point instead would hide a gap.
+func (e Extract) CheckBegin(reg Registration) error {
+	switch begin := e.Begin; {
+	case begin.IsZero():
+		return nil
+	case begin.LSN != 0 && begin.LSN <= reg.Since.LSN:
+		return beforeSlot(begin, Point{LSN: reg.Since.LSN + 1})
+	case begin.LSN != 0 && begin.LSN <= e.Position.LSN:
+		return alreadyRead(begin, Point{LSN: e.Position.LSN + 1})
+	case begin.LSN != 0:
+		return nil
+	case begin.Time.Before(reg.Created.Truncate(time.Second)): // times are typed in whole seconds
+		return beforeSlot(begin, Point{Time: reg.Created.In(begin.Time.Location())})
+	case !begin.Time.After(e.Committed):
+		return alreadyRead(begin, Point{Time: e.Committed.In(begin.Time.Location())})
+	}
+	return nil
+}
+
+func beforeSlot(begin, slot Point) error {
+	return fmt.Errorf("the Extract cannot begin at %s: the source has kept its changes only since REGISTER EXTRACT, at %s. Begin there or later", begin, slot)
+}
+
+func alreadyRead(begin, reached Point) error {
+	return fmt.Errorf("the Extract cannot go back to %s: it has read up to %s, and the source does not send that again. "+
+		"What it captured is in the trail, and trailgate replay --after applies it", begin, reached)
+}
