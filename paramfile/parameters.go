@@ -67,7 +67,7 @@ var parameters = []parameter{
 
 var tranlogOptions = []option{
 	{name: "STREAMINGOPTIONS", arguments: `(publication_names="a,b";)`, byDefault: "the group's own publication", read: readStreamingOptions,
-		help: "Reads these publications, which must exist before REGISTER EXTRACT. Names are exact."},
+		help: "Reads these publications, which must exist before REGISTER EXTRACT. Names are exact. One that holds a comma goes in double quotes of its own."},
 }
 
 var batchOptions = []option{

@@ -1,6 +1,7 @@
 package paramfile
 
 import (
+	"encoding/csv"
 	"math"
 	"slices"
 	"strings"
@@ -87,8 +88,14 @@ func readStreamingOptions(p *parser, outer *syntax.Args) {
 	args := outer.Parenthesized(`(publication_names="a,b";)`)
 	args.Choice("publication_names")
 	args.Choice("=")
-	p.Publications = nil
-	for name := range strings.SplitSeq(args.Text("a quoted list of publications"), ",") {
+	list := csv.NewReader(strings.NewReader(args.Text("a quoted list of publications")))
+	list.TrimLeadingSpace = true
+	names, err := list.ReadAll()
+	if p.Publications = nil; err != nil || len(names) != 1 {
+		args.Failf(`expected names with commas between them; write one that holds a comma or a double quote as in publication_names='"a,b","c""d"'`)
+		return
+	}
+	for _, name := range names[0] {
 		if name = strings.TrimSpace(name); name == "" {
 			args.Failf("the list holds an empty publication name")
 		}

@@ -64,7 +64,7 @@ func (yugabyteDB) begin(ctx context.Context, q *queue) error {
 // deletes them all and inserts again those that stay.
 func (yugabyteDB) changeOne(r rowSQL, match string) string {
 	gone := func(where string) string {
-		return fmt.Sprintf("gone AS (DELETE FROM %s WHERE %s RETURNING *), others AS (%s OFFSET 1)", r.table(), where, r.reinsert(false))
+		return fmt.Sprintf("%s, others AS (%s OFFSET 1)", r.gone(where), r.reinsert(false))
 	}
 	if r.Op == trail.OpDelete {
 		return fmt.Sprintf("WITH %s SELECT FROM gone LIMIT 1", gone(match))

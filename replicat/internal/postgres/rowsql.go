@@ -168,8 +168,17 @@ func (r rowSQL) sameIdentities(columns []int) string {
 // the row and inserts it again.
 func (r rowSQL) renumber(where string) string {
 	same := r.sameIdentities(written(r.Change))
-	return fmt.Sprintf("WITH kept AS (%s), gone AS (DELETE FROM %s WHERE %s AND NOT (%s) RETURNING *), back AS (%s RETURNING 1) SELECT FROM kept UNION ALL SELECT FROM back",
-		r.update(where+" AND "+same, " RETURNING 1"), r.table(), where, same, r.reinsert(true))
+	return fmt.Sprintf("WITH kept AS (%s), %s, back AS (%s RETURNING 1) SELECT FROM kept UNION ALL SELECT FROM back",
+		r.update(where+" AND "+same, " RETURNING 1"), r.gone(fmt.Sprintf("%s AND NOT (%s)", where, same)), r.reinsert(true))
+}
+
+// gone deletes rows, and gives them that name.
+func (r rowSQL) gone(where string) string {
+	columns := "*"
+	if len(r.Route.Target.Columns) == 0 {
+		columns = "1"
+	}
+	return fmt.Sprintf("gone AS (DELETE FROM %s WHERE %s RETURNING %s)", r.table(), where, columns)
 }
 
 // reinsert inserts the rows of "gone" again, as they were or with the change's new values.
