@@ -65,9 +65,9 @@ func (s *slot) reviewPublications(ctx context.Context) error {
 		return err
 	}
 	for _, name := range names {
-		switch then := reg.Stream.Publications[name]; {
-		case then == now[name]:
-		case then == 0:
+		switch reg.Stream.Publications[name] {
+		case now[name]:
+		case 0:
 			return fmt.Errorf("publication %s is newer than the slot, so the slot cannot read it: name one that existed at REGISTER EXTRACT, or register a new Extract", session.Identifier(name))
 		default:
 			return fmt.Errorf("publication %s has been dropped, and the slot cannot go on even if it is made again. %s", session.Identifier(name), logical.StartOver)
