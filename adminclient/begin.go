@@ -72,7 +72,7 @@ func readAddExtract(args *syntax.Args) action {
 		if b.now {
 			return c.confirm(err, "Extract %s added.", group)
 		}
-		return c.confirm(err, "Extract %s added. It skips what committed before %s.", group, point)
+		return c.confirm(err, "Extract %s added. It skips %s.", group, point.Skips())
 	}
 }
 
@@ -82,10 +82,13 @@ func readAlterExtract(args *syntax.Args) action {
 	b := readBegin(args)
 	b.eof = b.eof || b.now
 	return func(ctx context.Context, c *Client) error {
+		if _, err := c.home.Extracts().Load(group); err != nil {
+			return err
+		}
 		point, err := c.resolve(ctx, group, b)
 		if err == nil {
 			err = ops.MoveExtract(ctx, c.home, group, point)
 		}
-		return c.confirm(err, "Extract %s altered. It skips what committed before %s.", group, point)
+		return c.confirm(err, "Extract %s altered. It skips %s.", group, point.Skips())
 	}
 }

@@ -37,31 +37,39 @@ func New(dir string, out io.Writer, log hclog.Logger) *Client {
 	return &Client{home: home.Home(dir), out: out, log: log, commands: commands}
 }
 
-// Run runs a script, and stops at its first failing command. The name is for messages.
+// Run runs a script, and stops at its first failing command. If one is
+// mistyped, none runs. The name is for messages.
 func (c *Client) Run(ctx context.Context, name string, script io.Reader) error {
 	statements, err := syntax.Parse(name, script)
-	for i := 0; i < len(statements) && err == nil && !c.exited; i++ {
-		err = c.runOne(ctx, statements[i])
+	actions := make([]action, len(statements))
+	for i := 0; i < len(statements) && err == nil; i++ {
+		actions[i], err = c.read(statements[i])
+	}
+	for i := 0; i < len(actions) && err == nil && !c.exited; i++ {
+		err = actions[i](ctx, c)
 	}
 	return err
 }
 
-func (c *Client) runOne(ctx context.Context, args *syntax.Args) error {
+func (c *Client) read(args *syntax.Args) (action, error) {
 	for _, command := range c.commands {
-		if args.Accept(strings.Fields(command.name)...) {
-			where, run := args.Where(), command.read(args)
-			if err := args.Finish(); err != nil {
-				return fmt.Errorf("%w\n  usage: %s", err, command.usage())
-			}
+		if !args.Accept(strings.Fields(command.name)...) {
+			continue
+		}
+		where, run := args.Where(), command.read(args)
+		if err := args.Finish(); err != nil {
+			return nil, fmt.Errorf("%w\n  usage: %s", err, command.usage())
+		}
+		return func(ctx context.Context, c *Client) error {
 			if err := run(ctx, c); err != nil {
 				return fmt.Errorf("%s: %s: %w", where, command.name, err)
 			}
 			return nil
-		}
+		}, nil
 	}
 	args.Word("a command")
 	args.Failf("this is not a command that this release has; HELP lists them")
-	return args.Finish()
+	return nil, args.Finish()
 }
 
 // Prompt reads commands line by line until EXIT, the end of input or that of

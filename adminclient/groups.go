@@ -77,6 +77,9 @@ func infoAll(_ context.Context, c *Client) error {
 		if s.State == ops.Abended {
 			c.log.Warn("abended", "group", s.Group, "cause", s.Cause)
 		}
+		if !s.Begin.IsZero() {
+			c.log.Warn("the Extract skips "+s.Begin.Skips(), "group", s.Group)
+		}
 		if !s.Expires.IsZero() {
 			c.log.Warn("with the source's default settings, the slot expires unless the Extract runs by "+moment.Echo(s.Expires.Local().Truncate(time.Minute)), "group", s.Group)
 		}

@@ -2,7 +2,6 @@ package extract
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -21,10 +20,6 @@ const (
 	idleCheckpointInterval = 5 * time.Second
 )
 
-// errBeginFound ends a connection that has skipped to the time of BEGIN. A
-// transaction's time may come last, so the first wanted one is read again.
-var errBeginFound = errors.New("the first transaction to capture has been found")
-
 // capture moves a source's changes into a trail.
 type capture struct {
 	home         home.Home
@@ -41,41 +36,55 @@ type capture struct {
 	end      home.Point     // where a run with once stops
 	position trail.CommitID // how far the stream's transactions have been dealt with
 	stalls   int
+	failing  time.Time // since when connections have been breaking early
 
 	transactions, changes int64
 }
 
 func (c *capture) save() error { return c.home.Extracts().Save(c.group, c.saved) }
 
-func (c *capture) remember(reg home.Registration) error {
-	c.registration = reg
-	return c.home.Registrations().Save(c.group, reg)
+func (c *capture) request() source.Request {
+	last := c.writer.Last()
+	req := source.Request{
+		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: last, Timeline: c.saved.Timeline, Heard: c.saved.Heard,
+		Position: slices.MaxFunc([]trail.CommitID{c.registration.Since, c.saved.Position, last.ID}, trail.CommitID.Compare),
+		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls,
+		Remember: func() error { return c.home.Registrations().Save(c.group, c.registration) },
+	}
+	if !c.failing.IsZero() {
+		req.Failing = time.Since(c.failing)
+	}
+	return req
 }
 
 // connection captures over one connection to the source.
 func (c *capture) connection(ctx context.Context) error {
-	last := c.writer.Last().ID
-	stream, err := c.open(ctx, source.Request{
-		Params: c.params, Registration: c.registration, Log: c.log, LastCommit: last, Timeline: c.saved.Timeline, Stalls: c.stalls,
-		Position: slices.MaxFunc([]trail.CommitID{c.registration.Since, c.saved.Position, last}, trail.CommitID.Compare),
-		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Remember: c.remember,
-	})
+	stream, err := c.open(ctx, c.request())
 	if err != nil {
+		c.failing = time.Time{}
 		return err
 	}
 	defer stream.Close()
-	start := stream.Position()
-	c.position = start
+	start, opened := stream.Position(), time.Now()
+	if c.position = start; c.saved.Begin.IsAt(start) {
+		c.log.Info("skipped " + c.saved.Begin.Skips())
+		c.saved.Begin = home.Point{}
+	}
 	if err := c.begin(ctx, stream); err != nil {
 		return err
 	}
-	if !c.saved.Begin.IsZero() {
-		c.log.Info("skipping what committed before " + c.saved.Begin.String())
+	take := func(rec *trail.Record) error { return c.write(rec, stream) }
+	if c.saved.Begin.IsZero() {
+		c.log.Info("capturing", "slot", c.registration.Slot, "after", start, "trail", c.saved.Trails[0].Prefix)
+	} else if take, err = c.seek(ctx, stream); err != nil {
+		return err
 	}
-	c.log.Info("capturing", "slot", c.registration.Slot, "after", start, "trail", c.saved.Trails[0].Prefix)
-	err = c.pump(ctx, stream)
+	err = c.pump(ctx, stream, take)
 	if c.stalls++; c.position != start {
 		c.stalls = 0
+	}
+	if c.stalls == 0 || c.failing.IsZero() || time.Since(opened) > source.Settled {
+		c.failing = time.Now()
 	}
 	// However the stream ended, its whole transactions are kept, and the source
 	// sends the open one again from its start.
@@ -104,18 +113,19 @@ func (c *capture) begin(ctx context.Context, stream source.Stream) (err error) {
 	return c.checkpoint(stream)
 }
 
-func (c *capture) pump(ctx context.Context, stream source.Stream) error {
+// pump hands each record to take, and nil for each pause.
+func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*trail.Record) error) error {
 	due := time.Now().Add(checkpointInterval)
 	for n := 0; ; n++ {
 		rec, err := stream.Next(ctx)
 		if err != nil {
 			return err
 		}
-		if err := c.write(rec); err != nil {
+		if err := take(rec); err != nil {
 			return err
 		}
-		if rec == nil || rec.Op.Ends() {
-			if done, err := c.advance(ctx, stream); done || err != nil {
+		if c.once && (rec == nil || rec.Op.Ends()) {
+			if done, err := stream.Passed(ctx, c.end); done || err != nil {
 				return err
 			}
 		}
@@ -134,44 +144,22 @@ func (c *capture) pump(ctx context.Context, stream source.Stream) error {
 	}
 }
 
-// advance notes the stream's position, and reports whether a run with once is done.
-func (c *capture) advance(ctx context.Context, stream source.Stream) (done bool, err error) {
-	c.position = stream.Position()
-	if lsn := c.saved.Begin.LSN; lsn != 0 && c.position.LSN+1 >= lsn {
-		c.saved.Begin = home.Point{}
-	}
-	if !c.once {
-		return false, nil
-	}
-	return stream.Passed(ctx, c.end)
-}
-
-// write takes nil for a pause, in which readers get to see what has arrived.
-func (c *capture) write(rec *trail.Record) error {
-	switch {
-	case rec == nil:
+// write lets readers see, in a pause, what has arrived.
+func (c *capture) write(rec *trail.Record, stream source.Stream) error {
+	if rec == nil {
+		c.position = stream.Position()
 		return c.writer.Flush()
-	case !c.saved.Begin.Time.IsZero():
-		return c.skip(rec)
-	case rec.Op == trail.OpCommit:
+	}
+	if err := c.writer.Write(rec); err != nil {
+		return err
+	}
+	if !rec.Op.Ends() {
+		c.changes++
+		return nil
+	}
+	if c.position = stream.Position(); rec.Op == trail.OpCommit {
 		c.transactions++
 		c.noteCommit(rec.Commit)
-	case rec.Op != trail.OpAbandon:
-		c.changes++
-	}
-	return c.writer.Write(rec)
-}
-
-// skip drops a record on the way to the time of BEGIN. Commit times do not
-// always rise, so all that follows the first one from that time is wanted.
-func (c *capture) skip(rec *trail.Record) error {
-	switch {
-	case rec.Op != trail.OpCommit:
-	case rec.Commit.Time.Before(c.saved.Begin.Time):
-		c.noteCommit(rec.Commit)
-	default:
-		c.saved.Begin = home.Point{}
-		return errBeginFound
 	}
 	return nil
 }
@@ -197,6 +185,7 @@ func (c *capture) checkpoint(stream source.Stream) error {
 		return err
 	}
 	c.saved.Trails[0].Synced, c.saved.Position, c.saved.Timeline = synced, c.position, stream.Timeline()
+	c.saved.Heard = stream.Heard()
 	c.saved.Run.Checkpoint(stream.Lag())
 	if err := c.save(); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/retry"
@@ -71,10 +72,11 @@ func (c *capture) run(ctx context.Context) (err error) {
 	}
 	policy := retry.Policy{Forever: !c.once, Log: c.log, Progress: func() trail.CommitID { return c.saved.Position }}
 	err = policy.Do(ctx, func() error {
-		if err := c.connection(ctx); !errors.Is(err, errBeginFound) {
-			return err
+		for {
+			if err := c.connection(ctx); !errors.Is(err, source.ErrReconnect) {
+				return err
+			}
 		}
-		return c.connection(ctx)
 	})
 	if closeErr := c.writer.Close(); closeErr != nil {
 		return closeErr

@@ -116,6 +116,9 @@ func (p *parser) read(args *syntax.Args) {
 	p.keyword = strings.ToUpper(args.Word("a parameter"))
 	param, known := p.lookup(p.keyword)
 	switch {
+	case !known && p.ownerOf(p.keyword) != "":
+		args.Failf("%s is an option of %s: write it on that line", args.Shown(), p.ownerOf(p.keyword))
+		return
 	case !known:
 		args.Failf("%s is not a parameter that this release supports; docs/parameters.md lists them", args.Shown())
 		return

@@ -116,6 +116,7 @@ func TestErrorsSayWhereAndWhy(t *testing.T) {
 		"TABLE\u00a0a.b;":                        "x.prm:1:6: U+00A0 is an invisible character",
 		"TABLE a.gr\xf6\xdfe;":                   "x.prm:1:11: byte 0xF6 is not UTF-8",
 		"TRANLOGOPTIONS STREAMINGOPTIONS (a\n":   "x.prm:1:33: this ( is never closed",
+		"batchtransops 5":                        "x.prm:1:1: batchtransops is an option of BATCHSQL",
 		"TRANLOGOPTIONS STREAMINGOPTIONS (a=b;)": "x.prm:1:34: expected publication_names, not a",
 		"X " + strings.Repeat("(", 1000):         "nest deeper than 64",
 		strings.Repeat("\n", 1<<20+1):            "larger than 1 MiB",

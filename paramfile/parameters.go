@@ -2,6 +2,7 @@ package paramfile
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/trailgate/trailgate/internal/syntax"
 )
@@ -110,4 +111,14 @@ func (p *parser) lookup(name string) (parameter, bool) {
 		return parameter{}, false
 	}
 	return p.known[i], true
+}
+
+// ownerOf returns the parameter that has an option, or "".
+func (p *parser) ownerOf(name string) string {
+	for _, param := range p.known {
+		if slices.ContainsFunc(param.options, func(o option) bool { return strings.EqualFold(o.name, name) }) {
+			return param.name
+		}
+	}
+	return ""
 }

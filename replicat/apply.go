@@ -3,7 +3,6 @@ package replicat
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sort"
 	"time"
 
@@ -60,9 +59,7 @@ func (a *applier) applyWhole(ctx context.Context, b *batch) error {
 	if !isRejection(err) {
 		return err
 	}
-	a.noteRejection(err)
-	// The cause may be a table that was altered since it was looked up.
-	if err := a.forget(ctx); err != nil {
+	if err := a.reconsider(ctx, err); err != nil {
 		return err
 	}
 	return a.narrow(ctx, b, b.transactions)
@@ -76,7 +73,7 @@ func (a *applier) narrow(ctx context.Context, b *batch, transactions []transacti
 		return err
 	}
 	if len(transactions) == 1 {
-		return a.rejected(&transactions[0].Commit, transactions[0].Position, err)
+		return &rejection{&transactions[0].commit, transactions[0].position, err}
 	}
 	cut := len(transactions) / 2 // a fault at COMMIT names no change
 	if index, known := changeOf(err); known {
@@ -95,11 +92,17 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	if err != nil {
 		return err
 	}
-	if err := a.target.Begin(ctx, &last.Mark); err != nil {
+	mark := &postgres.Mark{Commit: last.commit, Position: last.position}
+	for i := range transactions {
+		if transactions[i].skipped {
+			mark.Skipped = append(mark.Skipped, transactions[i].commit.ID.String())
+		}
+	}
+	if err := a.target.Begin(ctx, mark); err != nil {
 		return err
 	}
 	if err = a.target.Apply(ctx, steps); err == nil {
-		err = a.target.Commit(ctx, &last.Mark)
+		err = a.target.Commit(ctx, mark)
 	}
 	if err == nil {
 		a.progress.committed(transactions, 0)
@@ -132,17 +135,18 @@ func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 		}
 	}
 	err := a.tryPiece(ctx, b, true)
-	if isRejection(err) && !a.options.NoBatchSQL {
-		a.noteRejection(err)
-		err = a.tryPiece(ctx, b, false)
+	if isRejection(err) {
+		if err = a.reconsider(ctx, err); err == nil {
+			err = a.tryPiece(ctx, b, false)
+		}
 	}
 	if err == nil && len(b.transactions) > 0 {
-		b.upcoming = &b.transactions[0].Commit
-		err = a.target.Commit(ctx, &b.transactions[0].Mark)
+		b.upcoming = &b.transactions[0].commit
+		err = a.target.Commit(ctx, &postgres.Mark{Commit: *b.upcoming, Position: b.transactions[0].position})
 	}
 	switch {
 	case isRejection(err):
-		return a.rejected(b.upcoming, b.position, err)
+		return &rejection{b.upcoming, b.position, err}
 	case err != nil:
 		return err
 	case len(b.transactions) > 0:
@@ -173,24 +177,24 @@ func changeOf(err error) (index int, known bool) {
 	return 0, false
 }
 
-func (a *applier) noteRejection(err error) {
-	failure, ok := errors.AsType[*postgres.Failure](err)
-	if !ok || !failure.Set {
-		return
+// reconsider prepares for a second attempt. The first may have failed on a
+// table that was altered since it was looked up.
+func (a *applier) reconsider(ctx context.Context, cause error) error {
+	if failure, ok := errors.AsType[*postgres.Failure](cause); ok && failure.Set {
+		a.log.Info("applying a batch again, in source order", "table", failure.Change.Route.Target.Name, "cause", failure.Err)
+		if code := session.Code(cause); code == session.UniqueViolation || code == session.ExclusionViolation {
+			a.drafter.stopFolding(failure.Change.Route.Target.Root())
+		}
 	}
-	a.log.Info("applying a batch again, in source order", "table", failure.Change.Route.Target.Name, "cause", failure.Err)
-	if code := session.Code(err); code == session.UniqueViolation || code == session.ExclusionViolation {
-		a.drafter.stopFolding(failure.Change.Route.Target.Root())
-	}
+	return a.forget(ctx)
 }
 
-// rejected words the error that ends the run. The commit of a large
-// transaction may not have been read yet.
-func (a *applier) rejected(commit *trail.Commit, at trail.Position, err error) error {
-	which := "a transaction"
-	if commit != nil {
-		which = "transaction " + commit.ID.String()
-	}
-	return fmt.Errorf("%s (%s, offset %d) cannot be applied: %w. All before it is committed; put the target right and start again",
-		which, a.progress.files.Path(at.Seq), at.Offset, err)
+// rejection is a transaction that cannot be applied.
+type rejection struct {
+	commit *trail.Commit // nil if the trail did not have it yet
+	at     trail.Position
+	err    error
 }
+
+func (r *rejection) Error() string { return r.err.Error() }
+func (r *rejection) Unwrap() error { return r.err }

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/trailgate/trailgate/internal/slab"
-	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -36,7 +35,8 @@ type change struct {
 }
 
 type transaction struct {
-	postgres.Mark
+	commit     trail.Commit
+	position   trail.Position
 	start, end int // in batch.changes
 	skipped    bool
 }
@@ -88,8 +88,7 @@ func (b *batch) whole() int {
 }
 
 func (b *batch) commit(rec *trail.Record, skipped bool) {
-	mark := postgres.Mark{Commit: *rec.Commit, Position: rec.Position}
-	b.transactions = append(b.transactions, transaction{Mark: mark, start: b.whole(), end: len(b.changes), skipped: skipped})
+	b.transactions = append(b.transactions, transaction{commit: *rec.Commit, position: rec.Position, start: b.whole(), end: len(b.changes), skipped: skipped})
 	b.bytes += transactionBytes
 	b.wholeBytes = b.bytes
 }

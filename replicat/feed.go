@@ -28,26 +28,26 @@ var errStop = errors.New("stop")
 
 // bounds say which of a trail's transactions to apply.
 type bounds struct {
-	applied trail.CommitID // those up to here are in the target already
-	end     trail.CommitID // those after it came later than the run; zero for no limit
-	until   Point
-	skip    []trail.CommitID
+	end   trail.CommitID // those after it came later than the run; zero for no limit
+	until Point
+	skip  []trail.CommitID
 }
 
 func (b *bounds) stopsAt(c *trail.Commit) bool {
 	return b.until.reachedBy(c) || !b.end.IsZero() && c.ID.Compare(b.end) > 0
 }
 
-func (b *bounds) passes(c *trail.Commit) bool {
-	return c.ID.Compare(b.applied) <= 0 || slices.Contains(b.skip, c.ID)
-}
+func (b *bounds) skips(c *trail.Commit) bool { return slices.Contains(b.skip, c.ID) }
 
 // feed reads the trail into batches while the last one is being applied.
 type feed struct {
-	reader   *trail.Reader
-	wanted   func(*trail.Table) bool
-	bounds   bounds
-	follow   bool // wait at the trail's end; a feed that does has no bounds but applied
+	reader *trail.Reader
+	wanted func(*trail.Table) bool
+	bounds bounds
+	follow bool // wait at the trail's end; a feed that does has no bounds
+	// patient keeps a feed that follows from handing over pieces of a
+	// transaction whose end is not in the trail yet.
+	patient  bool
 	maxOps   int
 	maxBytes int
 	log      hclog.Logger
@@ -124,7 +124,7 @@ func (f *feed) read(ctx context.Context) error {
 			continue
 		}
 		if err == nil {
-			nap, err = shortestNap, f.take(rec)
+			nap, err = shortestNap, f.take(ctx, rec)
 		}
 		if err != nil {
 			return err
@@ -133,7 +133,7 @@ func (f *feed) read(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (f *feed) take(rec *trail.Record) error {
+func (f *feed) take(ctx context.Context, rec *trail.Record) error {
 	switch {
 	case rec.Op.Ends():
 		return f.end(rec)
@@ -144,7 +144,7 @@ func (f *feed) take(rec *trail.Record) error {
 	if f.batch.position = rec.Position; f.batch.bytes-f.batch.wholeBytes < f.room {
 		return nil
 	}
-	return f.sendPiece()
+	return f.sendPiece(ctx)
 }
 
 func (f *feed) end(rec *trail.Record) error {
@@ -157,10 +157,9 @@ func (f *feed) end(rec *trail.Record) error {
 		stoppedAt := *rec.Commit
 		f.stoppedAt = &stoppedAt
 		return errStop
-	case f.bounds.passes(rec.Commit):
-		if b.dropOpen(); rec.Commit.ID.Compare(f.bounds.applied) > 0 {
-			b.commit(rec, true)
-		}
+	case f.bounds.skips(rec.Commit):
+		b.dropOpen()
+		b.commit(rec, true)
 	default:
 		b.commit(rec, false)
 	}
@@ -173,18 +172,22 @@ func (f *feed) end(rec *trail.Record) error {
 }
 
 // sendPiece hands over the changes of a transaction that is too large to hold.
-// A feed that has bounds first makes sure that the transaction is within them.
-func (f *feed) sendPiece() error {
+// It first makes sure, if it can, that the transaction is wanted.
+func (f *feed) sendPiece(ctx context.Context) error {
 	f.sendWhole()
-	if !f.splitting && !f.follow {
+	if !f.splitting {
 		commit, err := f.reader.Peek()
+		for ; errors.Is(err, trail.ErrEnd) && f.patient && ctx.Err() == nil; commit, err = f.reader.Peek() {
+			time.Sleep(time.Second)
+		}
 		switch {
+		case errors.Is(err, trail.ErrEnd) && f.follow && !f.patient:
 		case err != nil:
 			return err
 		case commit != nil && f.bounds.stopsAt(commit):
 			f.stoppedAt = commit
 			return errStop
-		case commit == nil || f.bounds.passes(commit):
+		case commit == nil || f.bounds.skips(commit):
 			f.batch.dropOpen()
 			f.discarding = true
 			return nil

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
@@ -24,6 +27,8 @@ const (
 	defaultBatchBytes = 20_000_000
 )
 
+var beyondAll = trail.CommitID{Epoch: math.MaxUint32, LSN: math.MaxUint64}
+
 // job applies one trail to one target: a Replicat's work, or a replay's.
 type job struct {
 	files   trail.Files
@@ -32,18 +37,20 @@ type job struct {
 	scope   scope
 	options paramfile.Apply
 	follow  bool
-	after   Point
+	after   trail.CommitID
 	bounds  bounds
 	log     hclog.Logger
-	// admit may refuse the job, given its checkpoint and those of the target.
-	admit func(own postgres.Checkpoint, all []postgres.Checkpoint) error
+	// asReplay is the command that works under the group's checkpoint, for messages.
+	asReplay string
 
+	filter    *filter
+	patient   bool // a large transaction was rejected before its end had been read
 	progress  *tracker
 	tail      trail.Tail    // how the files end
 	stoppedAt *trail.Commit // the transaction that until kept out
 }
 
-func newJob(files trail.Files, params *paramfile.File, log hclog.Logger) *job {
+func newJob(files trail.Files, params *paramfile.File, s scope, log hclog.Logger) *job {
 	if log == nil {
 		log = hclog.NewNullLogger()
 	}
@@ -51,8 +58,9 @@ func newJob(files trail.Files, params *paramfile.File, log hclog.Logger) *job {
 		log.Warn(notice)
 	}
 	return &job{
-		files: files, address: params.Database.Address, group: params.Group, scope: scope{Selection: mapping.Of(params)},
+		files: files, address: params.Database.Address, group: params.Group, scope: s, filter: newFilter(s, log),
 		options: params.Apply, log: log, progress: &tracker{files: files, log: log},
+		asReplay: fmt.Sprintf("trailgate replay %s --params %s", files, params.Name),
 	}
 }
 
@@ -64,13 +72,47 @@ func (j *job) run(ctx context.Context) error {
 		p, _ := j.progress.get()
 		return p.Reached.ID
 	}}
-	return policy.Do(ctx, func() error { return j.connection(ctx) })
+	return policy.Do(ctx, func() error { return j.explain(j.connection(ctx)) })
+}
+
+// explain words a rejection. Until its commit is read, a transaction has no
+// name to skip it by, and may yet be abandoned.
+func (j *job) explain(err error) error {
+	r, rejected := errors.AsType[*rejection](err)
+	switch {
+	case !rejected:
+		return err
+	case r.commit == nil:
+		j.patient = true
+		return fmt.Errorf("%w: waiting for the end of a large transaction that the target rejects (%w)", session.ErrInterrupted, err)
+	}
+	skip := "add --skip " + r.commit.ID.String()
+	if !strings.HasPrefix(j.group, replayPrefix) {
+		skip = fmt.Sprintf("run: %s --skip %s --until %s", j.asReplay, r.commit.ID, justAfter(r.commit.ID))
+	}
+	return fmt.Errorf("transaction %s (%s, offset %d) cannot be applied: %w. All before it is committed; put the target right and start again.\n  To leave it out instead, %s",
+		r.commit.ID, j.files.Path(r.at.Seq), r.at.Offset, r.err, skip)
+}
+
+// firstCommit returns the first transaction's from a start on.
+func (j *job) firstCommit(start trail.Start) (trail.CommitID, error) {
+	r := trail.NewReader(j.files, start)
+	defer r.Close()
+	for {
+		rec, err := r.Next()
+		if err != nil {
+			return trail.CommitID{}, err
+		}
+		if rec.Op == trail.OpCommit {
+			return rec.Commit.ID, nil
+		}
+	}
 }
 
 // findEnd keeps a run that does not follow from chasing a trail that grows. If
 // the files are damaged it finds no end, and the run meets the damage itself.
 func (j *job) findEnd() {
-	r := trail.NewReader(j.files, trail.After(trail.CommitID{Epoch: math.MaxUint32, LSN: math.MaxUint64}))
+	r := trail.NewReader(j.files, trail.After(beyondAll))
 	defer r.Close()
 	if _, err := r.Next(); errors.Is(err, trail.ErrEnd) {
 		j.tail, j.bounds.end = r.Tail(), r.Tail().Last
@@ -94,7 +136,7 @@ func (j *job) connection(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	checkpoint, err := j.resume(ctx, target, info.ID)
+	checkpoint, err := j.resume(ctx, target, info)
 	if err != nil {
 		return err
 	}
@@ -102,12 +144,33 @@ func (j *job) connection(ctx context.Context) error {
 	a := &applier{target: target, drafter: d, options: j.options, progress: j.progress, log: j.log}
 	j.progress.idle.Store(true)
 	defer j.progress.idle.Store(false)
-	return j.read(ctx, checkpoint, func(b *batch) { d.ahead(ctx, b) }, func(b *batch) error {
+	err = j.read(ctx, checkpoint.Position, func(b *batch) { d.ahead(ctx, b) }, func(b *batch) error {
 		j.progress.idle.Store(false)
 		err := a.consume(ctx, b)
 		j.progress.idle.Store(a.pieceChanges == 0)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	return j.recordStart(ctx, target)
+}
+
+// recordStart puts --after into the checkpoint, if no transaction has done so.
+// One beyond the files may be mistyped, and would then keep the rest out for good.
+func (j *job) recordStart(ctx context.Context, target *postgres.Target) error {
+	switch p, _ := j.progress.get(); {
+	case p.Reached.ID.Compare(j.after) >= 0 || p.Reached.ID == j.bounds.end:
+		return nil
+	case j.after.Compare(j.bounds.end) > 0:
+		j.log.Warn(fmt.Sprintf("the files end before --after, so it is not recorded in the target: give it again next time, or give --after %s to record that the target has all of them", j.bounds.end))
+		return nil
+	}
+	err := target.Pass(ctx, j.after)
+	if err == nil {
+		j.progress.update(func(p *Progress) { p.Reached = trail.Commit{ID: j.after} })
+	}
+	return err
 }
 
 // checkTargets looks for the tables that MAP statements name in full.
@@ -143,10 +206,16 @@ func (j *job) describe(ctx context.Context) (trail.Info, error) {
 	return trail.Info{}, ctx.Err()
 }
 
-func (j *job) resume(ctx context.Context, target *postgres.Target, trailID string) (postgres.Checkpoint, error) {
-	own := postgres.Checkpoint{Group: j.group, Trail: trailID}
-	for _, pattern := range j.scope.patterns() {
-		own.Tables = append(own.Tables, pattern.String())
+func (j *job) resume(ctx context.Context, target *postgres.Target, info trail.Info) (postgres.Checkpoint, error) {
+	own := postgres.Checkpoint{Group: j.group, Trail: info.ID}
+	for _, pattern := range j.scope.sources() {
+		own.Sources = append(own.Sources, pattern.String())
+	}
+	for _, rule := range j.scope.Rules {
+		own.Targets = append(own.Targets, rule.Target.String())
+	}
+	if err := j.checkNotSource(ctx, target, info.Source); err != nil {
+		return own, err
 	}
 	all, err := target.Checkpoints(ctx)
 	if err == nil {
@@ -166,22 +235,14 @@ func (j *job) resume(ctx context.Context, target *postgres.Target, trailID strin
 }
 
 // read feeds consume with what follows both the checkpoint and j.after.
-func (j *job) read(ctx context.Context, checkpoint postgres.Checkpoint, prepare func(*batch), consume func(*batch) error) error {
-	start := trail.After(checkpoint.Position)
-	switch {
-	case j.after.ID.Compare(checkpoint.Position) > 0:
-		start = trail.After(j.after.ID)
-	case j.after.Time.After(checkpoint.Time):
-		start = trail.AfterTime(j.after.Time)
-	}
+func (j *job) read(ctx context.Context, checkpoint trail.CommitID, prepare func(*batch), consume func(*batch) error) error {
+	start := trail.After(slices.MaxFunc([]trail.CommitID{checkpoint, j.after}, trail.CommitID.Compare))
 	f := &feed{
-		reader: trail.NewReader(j.files, start), wanted: j.scope.filter(), bounds: j.bounds, follow: j.follow, log: j.log, prepare: prepare,
+		reader: trail.NewReader(j.files, start), wanted: j.filter.wants, bounds: j.bounds, follow: j.follow, patient: j.patient, log: j.log, prepare: prepare,
 		maxOps:   cmp.Or(j.options.BatchTransOps, j.options.GroupTransOps, defaultBatchOps),
 		maxBytes: cmp.Or(j.options.BytesPerQueue, defaultBatchBytes),
 	}
 	defer f.reader.Close()
-	// Commit times do not always rise, so a start by time may precede the checkpoint.
-	f.bounds.applied = checkpoint.Position
 	if j.options.NoBatchSQL {
 		f.maxOps = cmp.Or(j.options.GroupTransOps, defaultGroupOps)
 	}

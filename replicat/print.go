@@ -14,7 +14,7 @@ func (j *job) print(ctx context.Context, w io.Writer) error {
 	j.findEnd()
 	script := postgres.NewScript(w, j.options.FireTriggers)
 	p := &printer{script: script, router: newRouter(j.scope, script, j.log), progress: j.progress}
-	err := j.read(ctx, postgres.Checkpoint{}, nil, func(b *batch) error { return p.consume(ctx, b) })
+	err := j.read(ctx, trail.CommitID{}, nil, func(b *batch) error { return p.consume(ctx, b) })
 	return errors.Join(err, script.Flush())
 }
 
@@ -34,7 +34,7 @@ func (p *printer) consume(ctx context.Context, b *batch) error {
 	}
 	for i := range b.transactions {
 		tx := &b.transactions[i]
-		if err := p.write(ctx, b, tx.start, tx.end, &tx.Commit); err != nil {
+		if err := p.write(ctx, b, tx.start, tx.end, &tx.commit); err != nil {
 			return err
 		}
 		if p.begun {

@@ -56,15 +56,15 @@ func (t *tracker) committed(transactions []transaction, earlier int) {
 	for i := range transactions {
 		if transactions[i].skipped {
 			skipped++
-			t.log.Warn("skipped by request", "transaction", transactions[i].Commit.ID, "committed", transactions[i].Commit.Time)
+			t.log.Warn("skipped by request", "transaction", transactions[i].commit.ID, "committed", transactions[i].commit.Time)
 		}
 	}
 	t.update(func(p *Progress) {
 		p.Transactions += int64(len(transactions) - skipped)
 		p.Changes += int64(earlier + last.end - first.start)
 		p.Skipped += int64(skipped)
-		p.Pending, p.Reached, p.File = 0, last.Commit, t.files.Path(last.Position.Seq)
-		t.lag = time.Since(last.Commit.Time)
+		p.Pending, p.Reached, p.File = 0, last.commit, t.files.Path(last.position.Seq)
+		t.lag = time.Since(last.commit.Time)
 	})
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/paramfile"
-	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -24,8 +23,6 @@ type Point struct {
 	ID   trail.CommitID
 	Time time.Time
 }
-
-func (p Point) isZero() bool { return p.ID.IsZero() && p.Time.IsZero() }
 
 func (p Point) reachedBy(c *trail.Commit) bool {
 	return !p.ID.IsZero() && c.ID.Compare(p.ID) >= 0 || !p.Time.IsZero() && !c.Time.Before(p.Time)
@@ -68,7 +65,7 @@ type ReplayResult struct {
 func Replay(ctx context.Context, opts ReplayOptions) (ReplayResult, error) {
 	j, err := replayJob(opts)
 	if err != nil {
-		return ReplayResult{}, err
+		return ReplayResult{}, explainGap(err)
 	}
 	work := j.run
 	if opts.SQL != nil {
@@ -80,11 +77,16 @@ func Replay(ctx context.Context, opts ReplayOptions) (ReplayResult, error) {
 		}
 		return nil
 	}, work)
-	if gap, ok := errors.AsType[*trail.GapError](err); ok && !gap.Earliest.IsZero() {
-		err = fmt.Errorf("%w or, if the target already has all up to there, add --after %s", err, gap.Earliest)
-	}
+	j.filter.warnOfUnusedPatterns()
 	p, _ := j.progress.get()
-	return ReplayResult{Progress: p, StoppedAt: j.stoppedAt, Tail: j.tail}, err
+	return ReplayResult{Progress: p, StoppedAt: j.stoppedAt, Tail: j.tail}, explainGap(err)
+}
+
+func explainGap(err error) error {
+	if gap, ok := errors.AsType[*trail.GapError](err); ok && !gap.Earliest.IsZero() {
+		return fmt.Errorf("%w or, if the target already has all up to there, add --after %s", err, gap.Earliest)
+	}
+	return err
 }
 
 func replayJob(opts ReplayOptions) (j *job, err error) {
@@ -97,23 +99,28 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 	if err := checkMaps(params); err != nil {
 		return nil, err
 	}
-	j = newJob(opts.Trail, params, opts.Log)
-	j.address, j.after, j.bounds = cmp.Or(opts.To.Address, j.address), opts.After, bounds{until: opts.Until, skip: opts.Skip}
+	s := scope{Selection: mapping.Of(params), only: opts.Tables}
+	s.Rules = slices.Clone(s.Rules)
+	for i := range s.Rules {
+		s.Rules[i].Truncates = cmp.Or(s.Rules[i].Truncates, paramfile.Get)
+	}
+	j = newJob(opts.Trail, params, s, opts.Log)
+	j.address, j.bounds = cmp.Or(opts.To.Address, j.address), bounds{until: opts.Until, skip: opts.Skip}
 	if j.address == "" && opts.SQL == nil {
 		return nil, fmt.Errorf("%s has no TARGETDB: name the target with --to", params.Name)
 	}
-	j.scope.only, j.scope.Rules = opts.Tables, slices.Clone(params.Rules)
-	for i := range j.scope.Rules {
-		j.scope.Rules[i].Truncates = cmp.Or(j.scope.Rules[i].Truncates, paramfile.Get)
-	}
-	j.group, j.admit = params.Group, admitOneTrail
 	if j.group == "" || len(opts.Tables) > 0 {
-		j.group, j.admit = replayGroup(params.Group, opts.Tables), j.admitReplay
+		j.group = replayGroup(params.Group, opts.Tables)
+	} else if slices.ContainsFunc(params.Rules, func(rule paramfile.Rule) bool { return rule.Truncates == paramfile.Unstated }) {
+		j.log.Warn("a replay applies truncates, though the Replicat would not without GETTRUNCATES: IGNORETRUNCATES keeps them out of both")
 	}
-	return j, j.checkBounds()
+	if err := j.startAfter(opts.After); err != nil {
+		return nil, err
+	}
+	return j, j.checkSkips()
 }
 
-// replayGroup names a checkpoint that no Replicat can have. Each choice of
+// replayGroup names a replay's checkpoint. Each choice of
 // tables has its own, since it has passed over the changes of all others.
 func replayGroup(group string, tables []paramfile.Pattern) string {
 	var patterns []string
@@ -121,47 +128,37 @@ func replayGroup(group string, tables []paramfile.Pattern) string {
 		patterns = append(patterns, pattern.String())
 	}
 	slices.Sort(patterns)
-	return "(replay)" + strings.TrimRight(" "+strings.TrimSpace(group+" "+strings.Join(slices.Compact(patterns), " ")), " ")
+	return replayPrefix + strings.TrimRight(" "+strings.TrimSpace(group+" "+strings.Join(slices.Compact(patterns), " ")), " ")
 }
 
-// admitReplay keeps a first replay from applying again what reached the target
-// under another checkpoint, unless it is told where to start.
-func (j *job) admitReplay(own postgres.Checkpoint, all []postgres.Checkpoint) error {
-	for _, other := range all {
-		if other.Trail == own.Trail && other.Group != own.Group && j.overlaps(other) && j.after.isZero() {
-			var reached trail.CommitID
-			if i := slices.IndexFunc(all, func(c postgres.Checkpoint) bool { return c.Group == own.Group && c.Trail == own.Trail }); i >= 0 {
-				reached = all[i].Position
-			}
-			if other.Position.Compare(reached) > 0 {
-				return fmt.Errorf("%q has already applied this trail to the target, for %s, up to %s. "+
-					"To go on from there add --after %[3]s; if these are other tables, --after 0/0 starts at this replay's own checkpoint",
-					other.Group, strings.Join(other.Tables, " "), other.Position)
-			}
-		}
-	}
-	return nil
-}
-
-func (j *job) overlaps(other postgres.Checkpoint) bool {
-	return slices.ContainsFunc(other.Tables, func(text string) bool {
-		theirs, err := paramfile.ParsePattern(text)
-		return err != nil || slices.ContainsFunc(j.scope.patterns(), func(ours paramfile.Pattern) bool { return mapping.MayOverlap(ours, theirs) })
-	})
-}
-
-// checkBounds refuses, before anything is applied, a position to skip that is
-// no transaction's: the one that was meant would be applied.
-func (j *job) checkBounds() error {
+// startAfter turns a time into the position before the first later transaction.
+func (j *job) startAfter(p Point) error {
 	info, err := j.files.Describe()
 	if err != nil {
 		return err
 	}
-	if since := info.Source.Since; j.after.ID.LSN > 0 && j.after.ID.Compare(since) < 0 {
-		j.log.Warn("capture began later than --after, so the trail lacks whatever committed in between", "after", j.after.ID, "began", since)
+	if source := info.Source; p.ID.LSN > 0 && p.ID.Compare(source.Since) < 0 || !p.Time.IsZero() && p.Time.Before(source.SinceTime) {
+		j.log.Warn("capture began later than --after, so the trail lacks whatever committed in between", "position", source.Since, "time", source.SinceTime)
 	}
+	if j.after = p.ID; p.Time.IsZero() {
+		return nil
+	}
+	next, err := j.firstCommit(trail.AfterTime(p.Time))
+	if j.after = justBefore(next); errors.Is(err, trail.ErrEnd) {
+		j.after, err = beyondAll, nil
+	}
+	return err
+}
+
+func justBefore(id trail.CommitID) trail.CommitID {
+	return trail.CommitID{Epoch: id.Epoch, LSN: max(id.LSN, 1) - 1}
+}
+
+// checkSkips refuses, before anything is applied, a position to skip that is
+// no transaction's: the one that was meant would be applied.
+func (j *job) checkSkips() error {
 	for _, id := range j.bounds.skip {
-		next, err := j.commitAfter(trail.CommitID{Epoch: id.Epoch, LSN: max(id.LSN, 1) - 1})
+		next, err := j.firstCommit(trail.After(justBefore(id)))
 		if _, purged := errors.AsType[*trail.GapError](err); purged {
 			continue // the run cannot reach it either
 		}
@@ -173,18 +170,4 @@ func (j *job) checkBounds() error {
 		}
 	}
 	return nil
-}
-
-func (j *job) commitAfter(id trail.CommitID) (trail.CommitID, error) {
-	r := trail.NewReader(j.files, trail.After(id))
-	defer r.Close()
-	for {
-		rec, err := r.Next()
-		if err != nil {
-			return trail.CommitID{}, err
-		}
-		if rec.Op == trail.OpCommit {
-			return rec.Commit.ID, nil
-		}
-	}
 }

@@ -11,9 +11,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/internal/home"
-	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/paramfile"
-	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -69,8 +68,12 @@ func (g *group) run(ctx context.Context, opts Options) error {
 	if err := checkMaps(params); err != nil {
 		return err
 	}
-	j := newJob(trail.At(g.home.Path(g.saved.Trail)), params, opts.Log)
-	j.follow, j.admit = !opts.Once, admitOneTrail
+	j := newJob(trail.At(g.home.Path(g.saved.Trail)), params, scope{Selection: mapping.Of(params)}, opts.Log)
+	if j.follow = !opts.Once; opts.Once {
+		if err := g.checkTrailExists(j.files); err != nil {
+			return err
+		}
+	}
 	err = everySecond(ctx, func() error { return g.report(j.progress) }, j.run)
 	p, _ := j.progress.get()
 	if err == nil || errors.Is(err, context.Canceled) {
@@ -79,8 +82,23 @@ func (g *group) run(ctx context.Context, opts Options) error {
 	return errors.Join(err, g.report(j.progress))
 }
 
+// checkTrailExists keeps a run with a mistyped trail from passing as one with nothing to do.
+func (g *group) checkTrailExists(files trail.Files) error {
+	if _, err := files.Describe(); !errors.Is(err, trail.ErrEnd) {
+		return nil
+	}
+	writer, err := g.home.WriterOf(g.saved.Trail)
+	if err == nil && writer == "" {
+		return fmt.Errorf("there are no trail files at %s, and no Extract of this home writes there: copy the files, or DELETE REPLICAT %s and add it with the right prefix", files, g.name)
+	}
+	return err
+}
+
 func checkMaps(params *paramfile.File) error {
-	if params.Process != paramfile.Replicat || len(params.Rules) == 0 {
+	if params.Process == paramfile.Extract {
+		return fmt.Errorf("%s is an Extract's file: give a Replicat's, which has MAP statements", params.Name)
+	}
+	if len(params.Rules) == 0 {
 		return fmt.Errorf("%s needs a line such as `MAP public.*, TARGET public.*;`", params.Name)
 	}
 	return nil
@@ -99,17 +117,4 @@ func (g *group) report(progress *tracker) error {
 	}
 	g.saved.Run.Checkpoint(lag)
 	return g.save()
-}
-
-// admitOneTrail stops a group that meets another trail than the one it has
-// been applying: its checkpoint says nothing about that one.
-func admitOneTrail(own postgres.Checkpoint, all []postgres.Checkpoint) error {
-	for _, other := range all {
-		if other.Group == own.Group && other.Trail != own.Trail && !other.Position.IsZero() {
-			return fmt.Errorf("%s has applied trail %s to this target, and these files are of trail %q. "+
-				"If the target is ready for all of them, run there: DELETE FROM trailgate.checkpoint WHERE group_name = %s",
-				own.Group, other.Trail, own.Trail, session.Literal(own.Group))
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -95,6 +96,9 @@ func (r *router) routesOf(ctx context.Context, table *trail.Table) ([]route, err
 		// Two MAPs that reach one table apply a change once.
 		if !slices.ContainsFunc(routes, func(other route) bool { return other.Target.Root() == found.Target.Root() }) {
 			routes = append(routes, found)
+			if rounded := found.Rounded(); len(rounded) > 0 {
+				r.log.Warn("the target has other types than the source, and may round their values", "table", found.Target.Name, "columns", strings.Join(rounded, ", "))
+			}
 		}
 	}
 	r.routes[table] = routes
@@ -120,42 +124,4 @@ func (r *router) resolve(ctx context.Context, table *trail.Table, match mapping.
 		}
 	}
 	return route{}, fmt.Errorf("the target has no table %s for the changes to %s: create it, or leave the table out with MAPEXCLUDE or --tables", target, table.Name)
-}
-
-// routeTruncate empties a target table only if all its rows come from the
-// tables that were truncated.
-func (r *router) routeTruncate(ctx context.Context, c *change) (*plan.Truncate, error) {
-	source := c.truncate
-	truncate := &plan.Truncate{RestartIdentity: source.RestartIdentity}
-	emptied, parents := map[trail.Name]bool{}, map[trail.Name]bool{}
-	for _, table := range source.Tables {
-		emptied[table.Name] = true
-		for _, ancestor := range table.Ancestors {
-			parents[ancestor] = true
-		}
-	}
-	for _, table := range source.Tables {
-		if parents[table.Name] {
-			continue // it is listed only to say that all its partitions are
-		}
-		routes, err := r.routesOf(ctx, table)
-		if err != nil {
-			return nil, err
-		}
-		for _, route := range routes {
-			switch {
-			case route.rule.Truncates != paramfile.Get:
-				if !c.warned {
-					r.log.Warn("TRUNCATE is not applied, because no GETTRUNCATES precedes the MAP", "table", table.Name, "map", route.rule.Where)
-				}
-			case !emptied[route.via] || r.scope.Shared(route.via, route.Target.Name):
-				return nil, fmt.Errorf("%s was truncated, but target table %s also takes rows from other tables: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",
-					table.Name, route.Target.Name)
-			default:
-				truncate.Tables = append(truncate.Tables, route.Target)
-			}
-		}
-	}
-	c.warned = true
-	return truncate, nil
 }

@@ -3,6 +3,8 @@ package replicat
 import (
 	"slices"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -15,18 +17,19 @@ type scope struct {
 	only []paramfile.Pattern
 }
 
+func names(p paramfile.Pattern, table *trail.Table) bool {
+	return mapping.Selects(p, table.Name) || slices.ContainsFunc(table.Ancestors, func(name trail.Name) bool { return mapping.Selects(p, name) })
+}
+
 func (s scope) matches(table *trail.Table) []mapping.Match {
-	named := func(p paramfile.Pattern) bool {
-		return mapping.Selects(p, table.Name) || slices.ContainsFunc(table.Ancestors, func(name trail.Name) bool { return mapping.Selects(p, name) })
-	}
-	if len(s.only) > 0 && !slices.ContainsFunc(s.only, named) {
+	if len(s.only) > 0 && !slices.ContainsFunc(s.only, func(p paramfile.Pattern) bool { return names(p, table) }) {
 		return nil
 	}
 	return s.Matches(table.Name, table.Ancestors)
 }
 
-// patterns returns patterns that together match every table in scope.
-func (s scope) patterns() (patterns []paramfile.Pattern) {
+// sources returns patterns that together match every table in scope.
+func (s scope) sources() (patterns []paramfile.Pattern) {
 	if len(s.only) > 0 {
 		return s.only
 	}
@@ -36,15 +39,41 @@ func (s scope) patterns() (patterns []paramfile.Pattern) {
 	return patterns
 }
 
-// filter returns a fast test of whether a table is in scope, for one goroutine.
-func (s scope) filter() func(*trail.Table) bool {
-	known := map[*trail.Table]bool{}
-	return func(table *trail.Table) bool {
-		wanted, ok := known[table]
-		if !ok {
-			wanted = len(s.matches(table)) > 0
-			known[table] = wanted
-		}
+// filter is a fast test of whether a table is in scope, for one goroutine. It
+// tells of what a mistyped name would leave out: the checkpoint passes that too.
+type filter struct {
+	scope  scope
+	log    hclog.Logger
+	known  map[*trail.Table]bool
+	warned map[trail.Name]bool
+}
+
+func newFilter(s scope, log hclog.Logger) *filter {
+	return &filter{scope: s, log: log, known: map[*trail.Table]bool{}, warned: map[trail.Name]bool{}}
+}
+
+func (f *filter) wants(table *trail.Table) bool {
+	wanted, ok := f.known[table]
+	if ok {
 		return wanted
+	}
+	wanted = len(f.scope.matches(table)) > 0
+	f.known[table] = wanted
+	if !wanted && len(f.scope.only) == 0 && !f.warned[table.Name] && !f.scope.Excluded(table.Name, table.Ancestors) {
+		f.warned[table.Name] = true
+		f.log.Warn("passing over a table that no MAP takes; if that is meant, say so with MAPEXCLUDE", "table", table.Name)
+	}
+	return wanted
+}
+
+func (f *filter) warnOfUnusedPatterns() {
+	for _, pattern := range f.scope.only {
+		used := len(f.known) == 0
+		for table := range f.known {
+			used = used || names(pattern, table)
+		}
+		if !used {
+			f.log.Warn("none of the rows that were read belongs to --tables " + pattern.String())
+		}
 	}
 }

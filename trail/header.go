@@ -48,8 +48,9 @@ type Source struct {
 	// Stream is YugabyteDB's id for the slot. Its positions mean nothing in another.
 	Stream string `json:"stream,omitempty"`
 	Plugin string `json:"plugin"`
-	// Since is the position after which capture began.
-	Since CommitID `json:"since"`
+	// Since is the position after which capture began, and SinceTime when that was.
+	Since     CommitID  `json:"since"`
+	SinceTime time.Time `json:"since_time,omitzero"`
 }
 
 type header struct {

@@ -45,7 +45,7 @@ func main() { os.Exit(run()) }
 func run() int {
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("trailgate"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Description("GoldenGate-style replication for PostgreSQL."))
+		kong.Description("GoldenGate-style replication for PostgreSQL and YugabyteDB."))
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "trailgate: %s\nRun `trailgate --help`, or `trailgate COMMAND --help`.\n", terminal.Text(withoutSecrets(err.Error(), os.Args[1:])))
@@ -85,7 +85,11 @@ func report(err error) {
 	fmt.Fprintln(os.Stderr, "trailgate:", terminal.Text(message))
 }
 
-// urlsAmong finds addresses, which may have been given in place of a path.
+// urlsAmong finds addresses, which may have been given in place of a path. One
+// inside an admin command is hidden by the parser.
 func urlsAmong(args []string) []string {
-	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !strings.Contains(arg, "://") })
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+		before, _, found := strings.Cut(arg, "://")
+		return !found || strings.Contains(before, " ")
+	})
 }

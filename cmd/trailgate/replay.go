@@ -89,9 +89,12 @@ func (c *replayCommand) summarize(w io.Writer, r replicat.ReplayResult) {
 	if r.Skipped > 0 {
 		fmt.Fprintf(w, ", and skipped %d", r.Skipped)
 	}
-	if r.Reached.ID.IsZero() {
+	switch {
+	case r.Reached.ID.IsZero():
 		fmt.Fprintf(w, ". No commit was reached.\n")
-	} else {
+	case r.Reached.Time.IsZero():
+		fmt.Fprintf(w, ". The checkpoint is at %s.\n", r.Reached.ID)
+	default:
 		fmt.Fprintf(w, ". Reached commit %s of %s.\n", r.Reached.ID, showTime(r.Reached.Time))
 	}
 }
@@ -103,7 +106,7 @@ func explainEnd(w io.Writer, r replicat.ReplayResult) {
 	}
 	switch r.Tail.State {
 	case trail.Stopped:
-		fmt.Fprintf(w, "The last file, %s, is sealed: Extract stopped cleanly there.\n", r.Tail.File)
+		fmt.Fprintf(w, "The last file, %s, is sealed: Extract stopped cleanly there. If it has run again, the trail goes on in later files.\n", r.Tail.File)
 	case trail.RolledOver:
 		fmt.Fprintf(w, "The copy is incomplete: after %s the trail goes on in a file that is missing here. Copy the rest, and replay again.\n", r.Tail.File)
 	case trail.Unsealed, trail.Short:

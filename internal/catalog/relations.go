@@ -25,6 +25,10 @@ type Relation struct {
 	// a replica identity: not deferrable, and with columns that are all sent.
 	PrimaryKey    bool `json:"primary_key"`
 	IdentityIndex bool `json:"identity_index"`
+	// IdentityKey is the columns that a replica identity other than FULL logs.
+	IdentityKey []string `json:"identity_key"`
+	// FullColumns is all its columns, if its replica identity is FULL.
+	FullColumns []string `json:"full_columns"`
 	// Stored and Virtual are set if there are such generated columns, on a
 	// server that counts them as part of REPLICA IDENTITY FULL.
 	Stored  bool `json:"stored"`

@@ -17,6 +17,12 @@ SELECT json_build_object(
   'identity', CASE c.relreplident WHEN 'd' THEN 'default' WHEN 'i' THEN 'index' WHEN 'f' THEN 'full' WHEN 'c' THEN 'change' ELSE 'nothing' END,
   'primary_key', keys.primary_key,
   'identity_index', keys.identity_index,
+  'identity_key', (
+    SELECT json_agg(a.attname ORDER BY k.place)
+    FROM pg_index i, unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place), pg_attribute a
+    WHERE i.indrelid = c.oid AND i.indisvalid AND i.indimmediate AND CASE c.relreplident WHEN 'i' THEN i.indisreplident ELSE i.indisprimary END
+      AND a.attrelid = c.oid AND a.attnum = k.attnum AND k.place <= i.indnkeyatts),
+  'full_columns', (SELECT json_agg(attname ORDER BY attnum) FROM pg_attribute WHERE c.relreplident = 'f' AND attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
   'stored', server.sends_generated AND generated.stored,
   'virtual', server.sends_generated AND generated.virtual)
 FROM pg_class c

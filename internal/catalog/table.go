@@ -19,8 +19,6 @@ type Table struct {
 	// Keys are the sets of columns that are unique at all times, the primary
 	// key first, each in its index's order.
 	Keys [][]string `json:"keys"`
-	// IdentityKey is the one of them that a replica identity other than FULL logs.
-	IdentityKey []string `json:"identity_key"`
 	// Bound is the bounds of a partition and its ancestors.
 	Bound string `json:"bound"`
 	// Inherited is set if tables other than partitions inherit from it.

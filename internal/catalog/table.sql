@@ -12,7 +12,7 @@ WITH RECURSIVE typed(attnum, type, typmod) AS (
   UNION ALL
   SELECT i.inhparent, l.depth + 1 FROM lineage l JOIN pg_class p ON p.oid = l.oid AND p.relispartition JOIN pg_inherits i ON i.inhrelid = l.oid
 ), keys AS (
-  SELECT i.indexrelid, i.indnkeyatts, i.indisprimary, i.indisreplident, (
+  SELECT i.indexrelid, i.indnkeyatts, i.indisprimary, (
     SELECT json_agg(a.attname ORDER BY k.place)
     FROM unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place)
     JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = k.attnum
@@ -47,7 +47,6 @@ SELECT json_build_object(
     JOIN pg_type t ON t.oid = typed.type AND t.typtype <> 'd'
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = typed.attnum),
   'keys', (SELECT json_agg(columns ORDER BY indisprimary DESC, indnkeyatts, indexrelid) FROM keys),
-  'identity_key', (SELECT columns FROM keys WHERE CASE c.relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END),
   'bound', (SELECT string_agg(pg_get_expr(p.relpartbound, 0), ' of ' ORDER BY l.depth) FROM lineage l JOIN pg_class p ON p.oid = l.oid),
   'inherited', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
   'fires_as_origin', EXISTS (SELECT FROM firing WHERE enabled IN ('O', 'A')),

@@ -26,17 +26,21 @@ func TestVersion1RecordsOpenWhole(t *testing.T) {
 		Slot: "eshop_5f0c2d9a41b7e368", Plugin: "pgoutput", Publication: "eshop_5f0c2d9a41b7e368",
 		Server:   Server{Kind: "postgresql", System: "7588012345678901234", Database: "shop"},
 		Timeline: 1, Since: trail.CommitID{Epoch: 1, LSN: 0x1934A77}, Created: checkpointed,
+		Tables: []KnownTable{{
+			OID: 16384, Name: trail.Name{Schema: "public", Table: "old"}, Ancestors: []trail.Name{{Schema: "public", Table: "orders"}},
+			Identity: trail.IdentityFull, Key: []string{"id"}, Columns: []string{"id", "note"}, Until: Point{LSN: 1 << 32},
+		}},
 	})
 	checkRecord(t, h.Registrations(), "eyb", Registration{
 		Slot: "eyb_0c2d9a41b7e3685f", Plugin: "yboutput", Server: Server{Kind: "yugabytedb", Database: "shop"},
 		Since: trail.CommitID{Epoch: 1, LSN: 1}, Created: checkpointed,
-		Stream: Stream{ID: "9c147e2f5a8d6b300b6f1c9e3d524a87", RetentionHours: 8, Publications: map[string]uint32{"shop": 16390}, Tables: map[uint32]StreamTable{
-			16384: {Name: trail.Name{Schema: "public", Table: "orders"}, Identity: trail.IdentityChange, Storage: 16387},
+		Stream: Stream{ID: "9c147e2f5a8d6b300b6f1c9e3d524a87", RetentionHours: 8, Refreshes: true, Publications: map[string]uint32{"shop": 16390}, Tables: map[uint32]StreamTable{
+			16384: {Name: trail.Name{Schema: "public", Table: "orders"}, Identity: trail.IdentityChange, Storage: 16387, Read: true},
 		}},
 	})
 	checkRecord(t, h.Extracts(), "eshop", Extract{
 		Trails:   []Trail{{Prefix: "dirdat/sa", ID: "0b6f1c9e-3d52-4a87-9c14-7e2f5a8d6b30", Megabytes: 500, Synced: trail.Position{Seq: 3, Offset: 81920}}},
-		Position: position, Timeline: 2, Committed: checkpointed, Begin: Point{LSN: 1 << 33},
+		Position: position, Timeline: 2, Heard: checkpointed, Committed: checkpointed, Begin: Point{LSN: 1 << 33},
 		Run: Run{Running: true, Checkpointed: checkpointed, LagSeconds: 0.5},
 	})
 	checkRecord(t, h.Replicats(), "rshop", Replicat{

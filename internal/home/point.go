@@ -24,6 +24,25 @@ func (p Point) String() string {
 	return trail.CommitID{LSN: p.LSN}.String()
 }
 
+// Passed reports whether p, which has both fields, lies beyond another point.
+func (p Point) Passed(other Point) bool {
+	if other.LSN != 0 {
+		return p.LSN >= other.LSN
+	}
+	return p.Time.After(other.Time)
+}
+
+// IsAt reports whether an Extract at position has nothing left to skip before p.
+func (p Point) IsAt(position trail.CommitID) bool { return p.LSN != 0 && position.LSN+1 >= p.LSN }
+
+// Skips words what an Extract that begins at p leaves out.
+func (p Point) Skips() string {
+	if p.LSN == 0 {
+		return "what committed before " + p.String()
+	}
+	return "what committed up to " + p.String()
+}
+
 // CheckBegin refuses a Begin that the source can no longer send from. To start
 // at the earliest point instead would hide a gap.
 func (e Extract) CheckBegin(reg Registration) error {

@@ -3,6 +3,7 @@ package home
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/trailgate/trailgate/trail"
@@ -15,6 +16,8 @@ type Extract struct {
 	// never told of a later one. It is zero before the first run.
 	Position trail.CommitID `json:"position"`
 	Timeline int32          `json:"timeline"`
+	// Heard is a time, by the source's clock, by which its log had reached Position.
+	Heard time.Time `json:"heard,omitzero"`
 	// Committed is the time of the last transaction that was captured or skipped.
 	Committed time.Time `json:"committed,omitzero"`
 	// Begin, until capture gets there, is the point before which all is skipped.
@@ -28,6 +31,21 @@ type Trail struct {
 	ID        string         `json:"id"`
 	Megabytes int            `json:"megabytes"`
 	Synced    trail.Position `json:"synced"`
+}
+
+// WriterOf returns the Extract that has the trail with the given prefix, or "".
+func (h Home) WriterOf(prefix string) (string, error) {
+	groups, err := h.Extracts().Groups()
+	for _, group := range groups {
+		extract, err := h.Extracts().Load(group)
+		if err != nil {
+			return "", err
+		}
+		if slices.ContainsFunc(extract.Trails, func(t Trail) bool { return h.SamePath(t.Prefix, prefix) }) {
+			return group, nil
+		}
+	}
+	return "", err
 }
 
 // Replicat is what the home knows of a Replicat. Its checkpoint proper is in

@@ -2,6 +2,7 @@ package home
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/trailgate/trailgate/trail"
@@ -20,6 +21,27 @@ type Registration struct {
 	Since   trail.CommitID `json:"since"`
 	Created time.Time      `json:"created,omitzero"`
 	Stream  Stream         `json:"stream,omitzero"`
+	// Tables are the database's as they were last seen, then their former states.
+	Tables []KnownTable `json:"tables,omitempty"`
+}
+
+// KnownTable is what reading a table's changes depends on.
+type KnownTable struct {
+	OID       uint32         `json:"oid"`
+	Name      trail.Name     `json:"name"`
+	Ancestors []trail.Name   `json:"ancestors,omitempty"`
+	Identity  trail.Identity `json:"identity"`
+	Key       []string       `json:"key,omitempty"`
+	// Columns are known only under FULL.
+	Columns []string `json:"columns,omitempty"`
+	// Until is set on a former state: it ended at some time before that.
+	Until Point `json:"until,omitzero"`
+}
+
+// Equal reports whether the two are the same in every field.
+func (t KnownTable) Equal(other KnownTable) bool {
+	return t.OID == other.OID && t.Name == other.Name && t.Identity == other.Identity && t.Until == other.Until &&
+		slices.Equal(t.Ancestors, other.Ancestors) && slices.Equal(t.Key, other.Key) && slices.Equal(t.Columns, other.Columns)
 }
 
 // Server identifies a source database.
@@ -49,6 +71,8 @@ type Stream struct {
 	ID string `json:"id"`
 	// RetentionHours is how long the release keeps an unread slot by default.
 	RetentionHours int `json:"retention_hours"`
+	// Refreshes is set if it takes in new tables only from time to time.
+	Refreshes bool `json:"refreshes,omitempty"`
 	// Publications are the OIDs of those that are older than the slot.
 	Publications map[string]uint32 `json:"publications,omitempty"`
 	// Tables are by OID, each as it was first seen.
@@ -59,11 +83,14 @@ type Stream struct {
 type StreamTable struct {
 	Name     trail.Name     `json:"name"`
 	Identity trail.Identity `json:"identity"`
-	Storage  uint32         `json:"storage"`
+	// Storage is 0 while the table is not selected.
+	Storage uint32 `json:"storage"`
+	// Read is set once the slot is known to read the table.
+	Read bool `json:"read,omitempty"`
 }
 
-// firstReadWithin is how soon YugabyteDB gives up on a slot that was never read.
-const firstReadWithin = 4 * time.Hour
+// FirstReadWithin is how soon YugabyteDB gives up on a slot, or a table of one, that was never read.
+const FirstReadWithin = 4 * time.Hour
 
 // Expiry returns when the source, with its default settings, gives up a slot
 // that was last read at the given time, or never. It is zero if it does not.
@@ -72,7 +99,7 @@ func (r Registration) Expiry(lastRead time.Time) time.Time {
 	case r.Stream.RetentionHours == 0:
 		return time.Time{}
 	case lastRead.IsZero():
-		return r.Created.Add(firstReadWithin)
+		return r.Created.Add(FirstReadWithin)
 	}
 	return lastRead.Add(time.Duration(r.Stream.RetentionHours) * time.Hour)
 }

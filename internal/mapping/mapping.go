@@ -33,10 +33,10 @@ type Match struct {
 
 // Matches returns the rules that apply to a table, in the file's order.
 func (s Selection) Matches(name trail.Name, ancestors []trail.Name) []Match {
-	lineage := append([]trail.Name{name}, ancestors...)
-	if slices.ContainsFunc(lineage, s.excludes) {
+	if s.Excluded(name, ancestors) {
 		return nil
 	}
+	lineage := append([]trail.Name{name}, ancestors...)
 	var matches []Match
 	for _, rule := range s.Rules {
 		match := Match{Rule: rule}
@@ -55,6 +55,11 @@ func (s Selection) Matches(name trail.Name, ancestors []trail.Name) []Match {
 // Selects reports whether a pattern names a table.
 func Selects(p paramfile.Pattern, name trail.Name) bool {
 	return p.Match(name.Schema, name.Table) && (name.Schema != OwnSchema || !p.IsWildcard())
+}
+
+// Excluded reports whether a table is left out by its own name or by an ancestor's.
+func (s Selection) Excluded(name trail.Name, ancestors []trail.Name) bool {
+	return s.excludes(name) || slices.ContainsFunc(ancestors, s.excludes)
 }
 
 func (s Selection) excludes(name trail.Name) bool {
@@ -100,6 +105,15 @@ func origin(from, to, target string) string {
 		return ""
 	}
 	return target[start : start+length]
+}
+
+// MayReturn reports whether a MAP can send a table to its own name.
+func MayReturn(rule paramfile.Rule) bool {
+	from, to := template(rule.Source), template(rule.Target)
+	keeps := func(from, to string) bool {
+		return to == hole || !strings.Contains(to, hole) && partsMayOverlap(from, to)
+	}
+	return keeps(from.Schema, to.Schema) && keeps(from.Table, to.Table)
 }
 
 // MayOverlap reports whether some table might match both patterns.

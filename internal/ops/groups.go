@@ -80,20 +80,12 @@ func AddTrail(ctx context.Context, h home.Home, group, prefix string, megabytes 
 }
 
 func checkTrailIsFree(h home.Home, prefix string) error {
-	groups, err := h.Extracts().Groups()
+	writer, err := h.WriterOf(prefix)
 	if err != nil {
 		return err
 	}
-	for _, group := range groups {
-		extract, err := h.Extracts().Load(group)
-		if err != nil {
-			return err
-		}
-		for _, taken := range extract.Trails {
-			if h.SamePath(taken.Prefix, prefix) {
-				return fmt.Errorf("%s is the trail of Extract %s, and a trail has one writer: choose another prefix", prefix, group)
-			}
-		}
+	if writer != "" {
+		return fmt.Errorf("%s is the trail of Extract %s, and a trail has one writer: choose another prefix", prefix, writer)
 	}
 	if _, err = trail.At(h.Path(prefix)).Describe(); err == nil {
 		return fmt.Errorf("files of an earlier trail lie at %s: choose another prefix, or move them away", prefix)

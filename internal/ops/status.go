@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/trailgate/trailgate/internal/home"
@@ -29,16 +31,25 @@ type Status struct {
 	Lag          time.Duration
 	// Expires is when the source gives up on an Extract that is not running, if it does.
 	Expires time.Time
+	// Begin is the point up to which an Extract has yet to skip, if any.
+	Begin home.Point
 }
 
 // Statuses returns the Extracts, then the Replicats, each by name.
 func Statuses(h home.Home) ([]Status, error) {
+	if _, err := os.Stat(h.Path(".")); err != nil {
+		return nil, fmt.Errorf("there is no such home: %w", err)
+	}
 	extracts, err := statuses(h, paramfile.Extract, h.Extracts(), func(e home.Extract) home.Run { return e.Run })
 	if err != nil {
 		return nil, err
 	}
 	for i, s := range extracts {
-		if s.State == Running || !h.Registrations().Has(s.Group) {
+		record, err := h.Extracts().Load(s.Group)
+		if err != nil {
+			return nil, err
+		}
+		if extracts[i].Begin = record.Begin; s.State == Running || !h.Registrations().Has(s.Group) {
 			continue
 		}
 		reg, err := h.Registrations().Load(s.Group)

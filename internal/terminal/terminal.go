@@ -8,10 +8,10 @@ import (
 	"unicode"
 )
 
-// Text replaces control characters other than the line feed.
+// Text replaces control characters other than the line feed and the tab.
 func Text(s string) string {
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && unicode.IsControl(r) {
+		if r != '\n' && r != '\t' && unicode.IsControl(r) {
 			return unicode.ReplacementChar
 		}
 		return r

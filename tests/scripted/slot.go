@@ -81,7 +81,7 @@ func (s *Server) Commit(changes ...string) error {
 
 // acknowledge also advances the restart time of a slot that is idle, though
 // without the minute that this takes on a cluster.
-func (s *Server) acknowledge(ctx context.Context, slot *slot, lsn uint64) error {
+func (s *Server) acknowledge(ctx context.Context, slot *slot, lsn uint64, frozen bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if lsn != 0 && !slices.ContainsFunc(slot.log, func(t transaction) bool { return t.commit == lsn }) {
@@ -91,6 +91,6 @@ func (s *Server) acknowledge(ctx context.Context, slot *slot, lsn uint64) error 
 	_, err := s.db.Exec(context.WithoutCancel(ctx), `
 		UPDATE yb_slots SET confirmed_flush_lsn = ('0/' || to_hex(greatest($2::int, 2)))::pg_lsn,
 		  yb_restart_commit_ht = CASE WHEN $3 THEN (extract(epoch FROM now()) * 1000000)::int8 << 12 ELSE yb_restart_commit_ht END
-		WHERE slot_name = $1`, slot.name, slot.acknowledged, max(slot.acknowledged, 1) >= slot.end())
+		WHERE slot_name = $1`, slot.name, slot.acknowledged, max(slot.acknowledged, 1) >= slot.end() && !frozen)
 	return err
 }

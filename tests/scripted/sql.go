@@ -71,6 +71,8 @@ const (
 	// AtResend is no error: the stream starts at the slot's beginning, whatever
 	// was acknowledged or asked for.
 	AtResend = "resend"
+	// AtIdle is no error either: the slot's restart time stands still during the stream.
+	AtIdle = "idle"
 )
 
 // Fail adds a fault.

@@ -28,6 +28,7 @@ type sender struct {
 	slot      *slot
 	from      uint64 // the first commit to send
 	described map[uint32]string
+	frozen    bool
 }
 
 func (c *session) stream(ctx context.Context, command string) error {
@@ -47,6 +48,7 @@ func (c *session) stream(ctx context.Context, command string) error {
 	if c.takeFault(at(AtResend)) != nil {
 		s.from = 0
 	}
+	s.frozen = c.takeFault(at(AtIdle)) != nil
 	c.client.Send(&pgproto3.CopyBothResponse{})
 	if err := s.strike(AtStart); err != nil {
 		return err
@@ -82,7 +84,7 @@ func (s *sender) run(ctx context.Context) error {
 			return s.ready(&pgproto3.CopyDone{}, &pgproto3.CommandComplete{CommandTag: []byte("START_REPLICATION")})
 		}
 		const flushed = 9 // after the type and the written position
-		if err := s.acknowledge(ctx, s.slot, bigEndian.Uint64(status.Data[flushed:])); err != nil {
+		if err := s.acknowledge(ctx, s.slot, bigEndian.Uint64(status.Data[flushed:]), s.frozen); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package logical
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/jackc/pglogrepl"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/pgoutput"
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -18,10 +20,12 @@ import (
 type binaryPlugin struct {
 	stream  *stream
 	decoder *pgoutput.Decoder
+	// detached are the relations that have the ancestors of a former state.
+	detached map[uint32]*pgoutput.Relation
 }
 
 func newBinaryPlugin(s *stream) *binaryPlugin {
-	return &binaryPlugin{stream: s, decoder: pgoutput.NewDecoder(s.position.Epoch)}
+	return &binaryPlugin{stream: s, decoder: pgoutput.NewDecoder(s.position.Epoch), detached: map[uint32]*pgoutput.Relation{}}
 }
 
 func (p *binaryPlugin) arguments() []string {
@@ -43,15 +47,34 @@ func (p *binaryPlugin) decode(ctx context.Context, xlog pglogrepl.XLogData) (*tr
 	rec, rel, err := p.decoder.Decode(xlog.WALData)
 	switch {
 	case rel != nil:
-		layout, err := p.layout(ctx, rel)
-		p.decoder.Define(rel.OID, layout)
-		return nil, err
+		return nil, p.define(ctx, rel)
 	case rec != nil:
 		p.stream.slot.Amend(rec)
 	case p.decoder.StrayAborts > aborts:
 		p.stream.Log.Warn("ignored a Stream Abort message for a transaction that was never sent", "count", p.decoder.StrayAborts)
 	}
 	return rec, err
+}
+
+func (p *binaryPlugin) begin(ctx context.Context, forget bool) error {
+	if !forget {
+		return nil
+	}
+	for _, rel := range maps.Clone(p.detached) {
+		if err := p.define(ctx, rel); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *binaryPlugin) define(ctx context.Context, rel *pgoutput.Relation) (err error) {
+	var layout *trail.Table
+	if delete(p.detached, rel.OID); !p.stream.blind {
+		layout, err = p.layout(ctx, rel)
+	}
+	p.decoder.Define(rel.OID, layout)
+	return err
 }
 
 // layout returns a relation's layout for the trail, or nil if it is not selected.
@@ -61,15 +84,19 @@ func (p *binaryPlugin) layout(ctx context.Context, rel *pgoutput.Relation) (*tra
 	if err != nil {
 		return nil, err
 	}
-	dropped := now == nil
+	earlier, dropped := s.earlier(func(t home.KnownTable) bool { return t.OID == rel.OID }), now == nil
 	if dropped {
 		now = &catalog.Table{}
 	}
-	if len(s.selection.Matches(rel.Name, now.Ancestors)) == 0 {
-		if dropped {
+	depth := len(now.Ancestors)
+	if now.Name = rel.Name; !s.wants(now, earlier) {
+		if dropped && len(earlier) == 0 {
 			s.Log.Warn("skipping a published table that has since been dropped; no TABLE statement names it", "table", rel.Name)
 		}
 		return nil, nil
+	}
+	if len(now.Ancestors) != depth {
+		p.detached[rel.OID] = rel
 	}
 	types, err := p.typeNames(ctx, rel.Columns)
 	if err != nil {

@@ -88,6 +88,9 @@ type Start struct {
 	Plugin   string
 	Position trail.CommitID
 	Timeline int32
+	// Unconfirmed is where the slot stands, if that is before Position and the
+	// stretch between is to be compared with the trail.
+	Unconfirmed pglogrepl.LSN
 	// Keepalives is set if, between transactions, every commit before a
 	// keepalive's position has been sent.
 	Keepalives bool

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/mapping"
@@ -84,4 +85,28 @@ func (s *server) checkNames(ctx context.Context, inv inventory) error {
 			rule.Where, rule.Source)
 	}
 	return nil
+}
+
+// checkInterval is how often the selected tables are compared with the publications.
+const checkInterval = 10 * time.Second
+
+// checkTables makes sure that every selected table is being captured: a
+// wildcard matches tables made later, and a publication's list does not.
+func (s *stream) checkTables(ctx context.Context) error {
+	first := s.nextCheck.IsZero()
+	defer func() { s.nextCheck = time.Now().Add(checkInterval) }()
+	inv, err := s.inventory(ctx, s.selection, s.start.Plugin)
+	if err == nil && first {
+		err = s.checkNames(ctx, inv) // only at the start: a table dropped later has nothing more to capture
+	}
+	if err == nil {
+		err = s.slot.Review(ctx, inv.selected())
+	}
+	if err == nil {
+		err = s.remember(ctx, inv.all)
+	}
+	if err != nil {
+		return err
+	}
+	return s.checkCoverage(ctx, inv, s.publications)
 }

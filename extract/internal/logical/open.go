@@ -16,24 +16,41 @@ import (
 
 // Open checks the source and starts to stream from it.
 func (engines Engines) Open(ctx context.Context, req source.Request) (source.Stream, error) {
-	server, err := engines.reconnect(ctx, req.Params.Database.Address, req.Registration, req.Log)
+	s, err := engines.open(ctx, req, true)
+	if err == nil && s.position != s.start.Position {
+		err = s.audit(ctx)
+		if s.Close(); err == nil {
+			s, err = engines.open(ctx, req, false)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{server: server, request: req, selection: mapping.Of(req.Params)}
-	if err := s.open(ctx); err != nil {
+	return s, nil
+}
+
+func (engines Engines) open(ctx context.Context, req source.Request, audit bool) (*stream, error) {
+	server, err := engines.reconnect(ctx, req.Params.Database.Address, *req.Registration, req.Log)
+	if err != nil {
+		return nil, err
+	}
+	s := &stream{server: server, request: req, selection: mapping.Of(req.Params), heard: req.Heard}
+	if err := s.open(ctx, audit); err != nil {
 		server.close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *stream) open(ctx context.Context) (err error) {
+func (s *stream) open(ctx context.Context, audit bool) (err error) {
 	if s.slot, err = s.engine.Resume(ctx, s.request); err != nil {
 		return err
 	}
 	s.start = s.slot.Start()
 	s.position = s.start.Position
+	if s.blind = !s.request.Begin.IsZero() && !s.request.Begin.IsAt(s.position); audit && s.start.Unconfirmed != 0 {
+		s.position, s.blind = Before(s.start.Unconfirmed, s.position.Epoch), true
+	}
 	if s.publications, err = publicationsOf(s.request.Params, s.request.Registration.Publication, s.start.Plugin); err != nil {
 		return err
 	}
@@ -48,7 +65,7 @@ func (s *stream) open(ctx context.Context) (err error) {
 	} else if viaRoot {
 		s.Log.Warn("a publication has publish_via_partition_root, so the source sends nothing when a single partition is truncated")
 	}
-	s.from = max(After(s.position), pglogrepl.LSN(s.request.Begin.LSN))
+	s.from = After(s.position)
 	err = pglogrepl.StartReplication(ctx, s.Replication, s.request.Registration.Slot, s.from, pglogrepl.StartReplicationOptions{
 		Mode: pglogrepl.LogicalReplication, PluginArgs: s.plugin.arguments(),
 	})
@@ -79,7 +96,7 @@ func (s *stream) Source() trail.Source {
 	return trail.Source{
 		Kind: reg.Kind, Version: s.Replication.ParameterStatus("server_version"),
 		System: reg.System, Database: reg.Database, Encoding: s.Replication.ParameterStatus("server_encoding"),
-		Slot: reg.Slot, Stream: reg.Stream.ID, Plugin: s.start.Plugin, Since: reg.Since,
+		Slot: reg.Slot, Stream: reg.Stream.ID, Plugin: s.start.Plugin, Since: reg.Since, SinceTime: reg.Created,
 	}
 }
 
@@ -91,7 +108,14 @@ func (s *stream) End(ctx context.Context) (home.Point, error) { return s.engine.
 
 // Passed implements source.Stream.
 func (s *stream) Passed(ctx context.Context, end home.Point) (bool, error) {
-	return s.slot.Passed(ctx, end, home.Point{LSN: uint64(After(s.position)), Time: s.committed})
+	if s.plugin.transaction().open {
+		return false, nil
+	}
+	return s.slot.Passed(ctx, end, s.point())
+}
+
+func (s *stream) point() home.Point {
+	return home.Point{LSN: uint64(After(s.position)), Time: s.committed}
 }
 
 // explain adds the next step to the server's errors that have one.

@@ -16,6 +16,9 @@ type plugin interface {
 	arguments() []string
 	// decode returns the message's record, if it makes one. It is valid until the next call.
 	decode(context.Context, pglogrepl.XLogData) (*trail.Record, error)
+	// begin follows the message that opens a transaction. With forget, what was
+	// worked out from the tables' former states no longer holds.
+	begin(ctx context.Context, forget bool) error
 	// transaction describes the latest one to begin.
 	transaction() transaction
 }

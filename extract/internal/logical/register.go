@@ -89,6 +89,7 @@ func (r Registrar) create(ctx context.Context, s *server, reg *home.Registration
 			return err
 		}
 	}
+	reg.Tables = knownTables(inv.all)
 	if err := s.engine.CreateSlot(ctx, reg, inv.selected()); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/trailgate/trailgate/extract/internal/source"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
@@ -22,8 +23,6 @@ const (
 	behindAfter = 50 * time.Millisecond
 	// behindAfterChanges is the same for the size of a transaction whose time is not known yet.
 	behindAfterChanges = 1000
-	// checkInterval is how often the selected tables are compared with the publications.
-	checkInterval = 10 * time.Second
 	// deadAfter is the silence after which the link counts as dead. A live
 	// server answers each status, unless it is deep inside one transaction, so
 	// the limit doubles with each connection that got nowhere.
@@ -41,10 +40,16 @@ type stream struct {
 	from         pglogrepl.LSN // no commit that starts before it is wanted
 	plugin       plugin
 	status       *status
+	blind        bool // it returns every commit, and nothing else
+
+	reached  home.Point // by the start of the open transaction
+	durable  home.Point
+	expiries []home.Point // of the tables' former states
 
 	position  trail.CommitID
 	lag       time.Duration
-	lastSent  time.Time // by the server's clock
+	heard     time.Time // when the server sent the latest message, by its clock
+	lastSent  time.Time // the same for the latest change
 	committed time.Time // of the latest transaction
 	changes   int       // returned of the open transaction
 	paused    bool      // Next has returned nil since it last received
@@ -53,10 +58,15 @@ type stream struct {
 
 func (s *stream) Position() trail.CommitID { return s.position }
 
+func (s *stream) Heard() time.Time { return s.heard }
+
 func (s *stream) Lag() time.Duration { return s.lag }
 
 func (s *stream) Confirm(position trail.CommitID) {
 	s.status.confirmed.Store(uint64(s.slot.Acknowledgement(position)))
+	if position == s.position {
+		s.durable = s.point()
+	}
 }
 
 // Next implements source.Stream.
@@ -124,7 +134,7 @@ func (s *stream) handleKeepalive(data []byte) error {
 	if err != nil || s.plugin.transaction().open {
 		return err
 	}
-	if s.start.Keepalives && keepalive.ServerWALEnd > After(s.position) {
+	if s.heard = keepalive.ServerTime; s.start.Keepalives && keepalive.ServerWALEnd > After(s.position) {
 		s.position = Before(keepalive.ServerWALEnd, s.position.Epoch)
 	}
 	if keepalive.ServerTime.Sub(s.lastSent) > time.Second {
@@ -138,15 +148,22 @@ func (s *stream) handleData(ctx context.Context, data []byte) (*trail.Record, er
 	if err != nil {
 		return nil, err
 	}
+	wasOpen := s.plugin.transaction().open
 	rec, err := s.plugin.decode(ctx, xlog)
 	if err != nil {
 		return nil, s.undecodable(xlog, err)
 	}
 	transaction := s.plugin.transaction()
+	if transaction.open && !wasOpen && !s.blind {
+		s.reached = home.Point{LSN: uint64(max(After(s.position), xlog.WALStart)), Time: s.committed}
+		if err := s.plugin.begin(ctx, s.expire()); err != nil {
+			return nil, err
+		}
+	}
 	if rec != nil && rec.Op == trail.OpCommit {
 		transaction.time = rec.Commit.Time
 	}
-	if s.lastSent = xlog.ServerTime; !transaction.time.IsZero() {
+	if s.heard, s.lastSent = xlog.ServerTime, xlog.ServerTime; !transaction.time.IsZero() {
 		s.lag = xlog.ServerTime.Sub(transaction.time)
 	}
 	s.socket.behind = s.lag > behindAfter || s.changes > behindAfterChanges
@@ -170,13 +187,13 @@ func (s *stream) handleData(ctx context.Context, data []byte) (*trail.Record, er
 func (s *stream) handleCommit(rec *trail.Record) *trail.Record {
 	changes := s.changes
 	s.position.LSN, s.committed, s.changes = max(s.position.LSN, rec.Commit.ID.LSN), rec.Commit.Time, 0
-	switch {
-	case changes == 0:
-		return nil
-	case rec.Commit.ID.LSN < uint64(s.from):
+	switch wanted := rec.Commit.ID.LSN >= uint64(s.from); {
+	case wanted && (changes > 0 || s.blind):
+		return rec
+	case changes > 0:
 		return &trail.Record{Op: trail.OpAbandon}
 	}
-	return rec
+	return nil
 }
 
 func (s *stream) undecodable(xlog pglogrepl.XLogData, cause error) error {
@@ -188,27 +205,6 @@ func (s *stream) undecodable(xlog pglogrepl.XLogData, cause error) error {
 		where = "after " + s.position.String()
 	}
 	return fmt.Errorf("cannot decode the %s message %s, %.60q, and the slot stays before it: %w", s.start.Plugin, where, xlog.WALData, cause)
-}
-
-// checkTables makes sure that every selected table is being captured: a
-// wildcard matches tables made later, and a publication's list does not.
-func (s *stream) checkTables(ctx context.Context) error {
-	first := s.nextCheck.IsZero()
-	defer func() { s.nextCheck = time.Now().Add(checkInterval) }()
-	inv, err := s.inventory(ctx, s.selection, s.start.Plugin)
-	if err == nil && first {
-		err = s.checkNames(ctx, inv) // only at the start: a table dropped later has nothing more to capture
-	}
-	if err == nil {
-		err = s.slot.Review(ctx, inv.selected())
-	}
-	if err != nil {
-		return err
-	}
-	for i, table := range inv.all {
-		inv.all[i].Identity = s.slot.Identity(table)
-	}
-	return s.checkCoverage(ctx, inv, s.publications)
 }
 
 // Close implements source.Stream.

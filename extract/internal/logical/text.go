@@ -8,6 +8,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/testdecoding"
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -17,12 +18,10 @@ type textPlugin struct {
 	stream  *stream
 	decoder *testdecoding.Decoder
 	catalog CatalogState
-	// lastSeen outlives a table, whose last changes may come after it is gone.
-	lastSeen map[trail.Name]*catalog.Table
 }
 
 func newTextPlugin(s *stream) *textPlugin {
-	p := &textPlugin{stream: s, lastSeen: map[trail.Name]*catalog.Table{}}
+	p := &textPlugin{stream: s}
 	p.decoder = testdecoding.NewDecoder(s.position.Epoch, newTranscoder(s.SQL).toUTF8, p.lookUp)
 	return p
 }
@@ -35,35 +34,40 @@ func (p *textPlugin) transaction() transaction {
 }
 
 func (p *textPlugin) decode(ctx context.Context, xlog pglogrepl.XLogData) (*trail.Record, error) {
-	_, wasOpen := p.decoder.Transaction()
 	rec, err := p.decoder.Decode(ctx, uint64(xlog.WALStart), xlog.WALData)
-	switch xid, open := p.decoder.Transaction(); {
-	case err != nil:
-		return nil, err
-	case open && !wasOpen:
-		return nil, p.followCatalog(ctx, xid)
-	case rec == nil || rec.Table == nil:
-		return rec, nil
+	if rec == nil || rec.Table == nil {
+		return rec, err
 	}
 	if p.stream.slot.Amend(rec); !isIdentified(rec) {
-		return nil, fmt.Errorf("this %s does not identify its row: %s had no replica identity then, or has since been dropped, renamed or given another key. "+
+		return nil, fmt.Errorf("this %s does not identify its row: %s had no replica identity then, or none that the Extract has seen. "+
 			"Run ADD TRANDATA %[2]s if it exists, get past the change with TABLEEXCLUDE %[2]s and --once, and reload the table", rec.Op, rec.Table.Name)
 	}
 	return rec, nil
 }
 
-// followCatalog keeps what is known of the tables from being older than the transaction.
-func (p *textPlugin) followCatalog(ctx context.Context, xid uint32) (err error) {
-	version := p.catalog.Version
-	wasBehind := p.catalog.Behind
-	if p.catalog, err = p.stream.slot.Catalog(ctx, xid); p.catalog.Version != version || wasBehind {
+// begin keeps what is known of the tables from being older than the transaction.
+func (p *textPlugin) begin(ctx context.Context, forget bool) (err error) {
+	s, before := p.stream, p.catalog
+	xid, _ := p.decoder.Transaction()
+	if p.catalog, err = s.slot.Catalog(ctx, xid); forget || before.Behind || p.catalog.Version != before.Version {
 		p.decoder.Forget()
 	}
-	return err
+	if err != nil || p.catalog.Version == before.Version {
+		return err
+	}
+	relations, err := catalog.Relations(ctx, s.SQL)
+	if err != nil {
+		return err
+	}
+	return s.remember(ctx, relations)
 }
 
-func (p *textPlugin) lookUp(ctx context.Context, name trail.Name) (*catalog.Table, error) {
+func (p *textPlugin) lookUp(ctx context.Context, name trail.Name) (*testdecoding.Description, error) {
 	s := p.stream
+	if s.blind {
+		return nil, nil
+	}
+	earlier := s.earlier(func(t home.KnownTable) bool { return t.Name == name })
 	now, err := catalog.Named(ctx, s.SQL, name)
 	switch {
 	case err != nil:
@@ -73,8 +77,8 @@ func (p *textPlugin) lookUp(ctx context.Context, name trail.Name) (*catalog.Tabl
 	case p.catalog.Behind:
 		xid, _ := p.decoder.Transaction()
 		return nil, notVisible(xid)
-	case p.lastSeen[name] != nil:
-		now = p.lastSeen[name]
+	case len(earlier) > 0:
+		now = &catalog.Table{Relation: catalog.Relation{Name: name, Identity: earlier[0].Identity, IdentityKey: earlier[0].Key}}
 	default:
 		// Refreshing a materialized view makes changes too.
 		if kind, err := catalog.OtherKind(ctx, s.SQL, name); kind != "" || err != nil {
@@ -82,14 +86,13 @@ func (p *textPlugin) lookUp(ctx context.Context, name trail.Name) (*catalog.Tabl
 		}
 		now = &catalog.Table{Relation: catalog.Relation{Name: name, Identity: trail.IdentityNothing}}
 	}
-	if len(s.selection.Matches(name, now.Ancestors)) == 0 {
-		if now.OID == 0 {
+	if !s.wants(now, earlier) {
+		if now.OID == 0 && len(earlier) == 0 {
 			s.Log.Warn("skipping a table that has since been dropped or renamed; no TABLE statement names it", "table", name)
 		}
 		return nil, nil
 	}
-	p.lastSeen[name] = now
-	return now, nil
+	return &testdecoding.Description{Now: now, Earlier: earlier}, nil
 }
 
 // isIdentified reports whether a change says which row it is about. The server

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -28,10 +29,15 @@ func (s *stream) finishTruncate(ctx context.Context, truncate *trail.Truncate) e
 	if len(ancestors) == 0 {
 		return nil
 	}
-	inv, err := s.inventory(ctx, s.selection, s.start.Plugin)
-	leaves := inv.selected()
+	// A partition that is not captured counts too: a target may hold its rows.
+	all, err := catalog.Relations(ctx, s.SQL)
+	truncate.Tables = slices.DeleteFunc(truncate.Tables, func(table *trail.Table) bool { return slices.Contains(ancestors, table.Name) })
 	for _, ancestor := range ancestors {
-		if !slices.ContainsFunc(leaves, func(leaf Selected) bool { return leaf.Within(ancestor) && !emptied[leaf.Name] }) {
+		// test_decoding names the partitioned table, so a partition that it leaves out is newer.
+		kept := func(r catalog.Relation) bool {
+			return !r.Partitioned && r.Within(ancestor) && !emptied[r.Name] && (!emptied[ancestor] || !carriesTruncates(s.selection.Matches(r.Name, r.Ancestors)))
+		}
+		if !slices.ContainsFunc(all, kept) {
 			truncate.Tables = append(truncate.Tables, &trail.Table{Name: ancestor, Identity: trail.IdentityNothing})
 		}
 	}

@@ -27,8 +27,16 @@ func (e *engine) Resume(ctx context.Context, req source.Request) (logical.Slot, 
 	if err := e.checkBegin(ctx, req.Begin); err != nil {
 		return nil, err
 	}
-	plugin, err := e.checkSlot(ctx, req.Registration.Slot, position)
-	return &slot{conn: e.SQL, start: logical.Start{Plugin: plugin, Position: position, Timeline: e.system.Timeline, Keepalives: true}}, err
+	if begin := pglogrepl.LSN(req.Begin.LSN); begin > logical.After(position) {
+		position = logical.Before(begin, position.Epoch)
+	}
+	plugin, confirmed, err := e.checkSlot(ctx, req.Registration.Slot, position)
+	start := logical.Start{Plugin: plugin, Position: position, Timeline: e.system.Timeline, Keepalives: true}
+	// What is skipped by request may be something that the source cannot send.
+	if confirmed < logical.After(position) && req.Begin.LSN == 0 {
+		start.Unconfirmed = confirmed
+	}
+	return &slot{conn: e.SQL, start: start}, err
 }
 
 // checkBegin keeps a mistyped LSN from skipping changes that are yet to be made.
@@ -57,9 +65,9 @@ func (e *engine) followTimeline(ctx context.Context, req source.Request) (trail.
 		}
 		fork = forkOf(string(history.Content), req.Timeline)
 	}
-	if fork < logical.After(req.LastCommit) {
+	if fork < logical.After(req.LastCommit.ID) {
 		return position, fmt.Errorf("the source is on timeline %d, whose history lacks changes that the trail has from timeline %d, up to %s. %s",
-			e.system.Timeline, req.Timeline, req.LastCommit, logical.StartOver)
+			e.system.Timeline, req.Timeline, req.LastCommit.ID, logical.StartOver)
 	}
 	if fork < logical.After(position) {
 		position = logical.Before(fork, position.Epoch) // nothing was captured in between
@@ -78,8 +86,7 @@ func forkOf(history string, timeline int32) pglogrepl.LSN {
 	return 0
 }
 
-func (e *engine) checkSlot(ctx context.Context, slot string, position trail.CommitID) (plugin string, err error) {
-	var confirmed pglogrepl.LSN
+func (e *engine) checkSlot(ctx context.Context, slot string, position trail.CommitID) (plugin string, confirmed pglogrepl.LSN, err error) {
 	var lost, twoPhase bool
 	// Through JSON, a column that this version lacks reads as NULL.
 	err = e.SQL.QueryRow(ctx, `
@@ -89,16 +96,16 @@ func (e *engine) checkSlot(ctx context.Context, slot string, position trail.Comm
 		FROM pg_replication_slots s WHERE slot_name = $1`, slot).Scan(&plugin, &confirmed, &lost, &twoPhase)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
-		return "", fmt.Errorf("replication slot %s does not exist, so changes after %s cannot be read. %s", slot, position, logical.StartOver)
+		return "", 0, fmt.Errorf("replication slot %s does not exist, so changes after %s cannot be read. %s", slot, position, logical.StartOver)
 	case err != nil:
-		return "", err
+		return "", 0, err
 	case lost:
-		return "", fmt.Errorf("the source has invalidated replication slot %s and removed the log after %s; see max_slot_wal_keep_size. %s", slot, position, logical.StartOver)
+		return "", 0, fmt.Errorf("the source has invalidated replication slot %s and removed the log after %s; see max_slot_wal_keep_size. %s", slot, position, logical.StartOver)
 	case confirmed > logical.After(position):
-		return "", fmt.Errorf("replication slot %s is at %s, ahead of the trail at %s: it was advanced, recreated or read by someone else. %s",
+		return "", 0, fmt.Errorf("replication slot %s is at %s, ahead of the trail at %s: it was advanced, recreated or read by someone else. %s",
 			slot, confirmed, position, logical.StartOver)
 	case twoPhase:
-		return "", fmt.Errorf("replication slot %s has two_phase on, and would send transactions before they commit. %s", slot, logical.StartOver)
+		return "", 0, fmt.Errorf("replication slot %s has two_phase on, and would send transactions before they commit. %s", slot, logical.StartOver)
 	}
-	return plugin, nil
+	return plugin, confirmed, nil
 }

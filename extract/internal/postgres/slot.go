@@ -56,11 +56,12 @@ func (s *slot) shows(xid uint32) bool {
 }
 
 // readCatalog leaves out the system's own relations, whose OIDs are below 16384.
-// Columns matter only under FULL, where one that is not sent counts as NULL.
+// Columns matter in keys and under FULL, where one that is not sent counts as NULL.
 const readCatalog = `
 	SELECT txid_snapshot_xmax(s), ARRAY(SELECT txid_snapshot_xip(s)), (
 	  SELECT coalesce(sum(hashtext(concat_ws(' ', c.oid, relnamespace, relname, relreplident, relispartition, relnatts,
-	    CASE WHEN relkind = 'i' THEN (SELECT (indisprimary, indisreplident, indisvalid) FROM pg_index WHERE indexrelid = c.oid)::text
+	    CASE WHEN relkind = 'i' THEN (SELECT (indisprimary, indisreplident, indisvalid, ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey)))
+	                                  FROM pg_index WHERE indexrelid = c.oid AND indisunique)::text
 	         WHEN relreplident = 'f' THEN (SELECT sum(hashtext(concat(attname, attnotnull))) FROM pg_attribute WHERE attrelid = c.oid)::text END))), 0)
 	  FROM pg_class c WHERE c.oid >= 16384 AND relpersistence = 'p' AND relkind IN ('r', 'p', 'i'))
 	FROM txid_current_snapshot() s`

@@ -3,6 +3,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -12,25 +13,36 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
+// ErrReconnect ends a stream that is to be opened again at once.
+var ErrReconnect = errors.New("the stream must be opened again")
+
+// Settled is how long a connection must last to count as sound.
+const Settled = time.Minute
+
 // Request says what to capture, and from where on.
 type Request struct {
 	Params       *paramfile.File
-	Registration home.Registration
+	Registration *home.Registration
 	// LastCommit is the trail's last transaction.
-	LastCommit trail.CommitID
+	LastCommit trail.Commit
 	// Position is how far the trail holds the source's log, on Timeline.
 	// It is never before LastCommit.
 	Position trail.CommitID
 	Timeline int32
-	// Begin's LSN, if it is later than Position, is where the first wanted commit may start.
+	// Heard is a time, by the source's clock, by which its log had reached Position.
+	Heard time.Time
+	// Begin, if it is set, is where capture is to start. A stream that cannot
+	// go there at once returns only commits.
 	Begin home.Point
 	// Checkpointed is when the source was last read, if ever.
 	Checkpointed time.Time
 	// Remember stores what the source has since learnt about the registration.
-	Remember func(home.Registration) error
+	Remember func() error
 	// Stalls counts the connections in a row that did not get past Position.
 	Stalls int
-	Log    hclog.Logger
+	// Failing is for how long they have been breaking soon after they were made.
+	Failing time.Duration
+	Log     hclog.Logger
 }
 
 // Stream is one connection's worth of changes. A source opens one only if it
@@ -50,6 +62,8 @@ type Stream interface {
 	Next(ctx context.Context) (*trail.Record, error)
 	// Position is such that Next has returned every commit up to it.
 	Position() trail.CommitID
+	// Heard is the source's clock when it sent the latest message.
+	Heard() time.Time
 	// Lag is how long before it was sent the latest transaction committed.
 	Lag() time.Duration
 	// Confirm lets the source forget all up to position, which must be durable.

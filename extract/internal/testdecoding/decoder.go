@@ -9,16 +9,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/trail"
 )
 
 // Arguments are the plugin's options that a Decoder counts on.
 var Arguments = []string{`"include-xids" '1'`, `"include-timestamp" '1'`}
 
-// LookUp returns what the catalog says of a table, or nil if its changes are
-// not wanted.
-type LookUp func(context.Context, trail.Name) (*catalog.Table, error)
+// LookUp describes a table, or returns nil if its changes are not wanted.
+type LookUp func(context.Context, trail.Name) (*Description, error)
 
 // Transcoder converts the server's text to UTF-8.
 type Transcoder func(context.Context, []byte) ([]byte, error)
@@ -130,13 +128,13 @@ func (d *Decoder) decodeTable(ctx context.Context) (*table, error) {
 	if err := errors.Join(schemaErr, nameErr); err != nil {
 		return nil, err
 	}
-	now, err := d.lookUp(ctx, trail.Name{Schema: string(schema), Table: string(name)})
+	description, err := d.lookUp(ctx, trail.Name{Schema: string(schema), Table: string(name)})
 	if err != nil {
 		return nil, err
 	}
 	var t *table
-	if now != nil {
-		t = &table{now: now}
+	if description != nil {
+		t = &table{Description: description}
 	}
 	d.tables[string(printed)] = t
 	return t, nil
@@ -173,7 +171,7 @@ func (d *Decoder) decodeRow(ctx context.Context, op trail.Op, t *table) (_ *trai
 		return nil, nil
 	}
 	if s.rest, err = d.toUTF8(ctx, s.rest); err != nil {
-		return nil, fmt.Errorf("a row of %s: %w", t.now.Name, err)
+		return nil, fmt.Errorf("a row of %s: %w", t.Now.Name, err)
 	}
 	hasNew := op != trail.OpDelete
 	hasOld := op == trail.OpUpdate && s.accept(" old-key:") || op == trail.OpDelete && !s.accept(" (no-tuple-data)")

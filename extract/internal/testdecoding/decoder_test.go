@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/trail"
 )
 
 // lookUp knows the columns (id integer, v text): with id as the key in any
-// table of the schema "keyed", and under FULL in any other but "unwanted".
-func lookUp(_ context.Context, name trail.Name) (*catalog.Table, error) {
+// table of the schema "keyed", with first id and then v in "rekeyed", and under FULL in any other but "unwanted".
+func lookUp(_ context.Context, name trail.Name) (*Description, error) {
 	table := &catalog.Table{
 		Relation: catalog.Relation{Name: name, Identity: trail.IdentityFull},
 		Columns:  []catalog.Column{{Name: "id", Type: "integer", BareType: "integer"}, {Name: "v", Type: "text", BareType: "text"}},
@@ -22,8 +23,11 @@ func lookUp(_ context.Context, name trail.Name) (*catalog.Table, error) {
 		return nil, nil
 	case "keyed":
 		table.Identity, table.IdentityKey = trail.IdentityDefault, []string{"id"}
+	case "rekeyed":
+		table.Identity, table.IdentityKey = trail.IdentityDefault, []string{"v"}
+		return &Description{Now: table, Earlier: []home.KnownTable{{Identity: trail.IdentityDefault, Key: []string{"id"}}}}, nil
 	}
-	return table, nil
+	return &Description{Now: table}, nil
 }
 
 func inTransaction(t testing.TB) *Decoder {
@@ -86,6 +90,29 @@ func TestMessagesAreReadAsPrinted(t *testing.T) {
 	for message, want := range messages {
 		if rec, err := inTransaction(t).Decode(t.Context(), 0x100, []byte(message)); err != nil || show(rec) != want {
 			t.Errorf("%s\n got %s, %v\nwant %s", message, show(rec), err, want)
+		}
+	}
+}
+
+func TestAKeyThatHasChangedNeverFindsAnotherRow(t *testing.T) {
+	for message, want := range map[string]string{
+		`table rekeyed.t: UPDATE: id[integer]:1 v[text]:'a'`:                                 "id v",
+		`table rekeyed.t: UPDATE: old-key: v[text]:'b' new-tuple: id[integer]:1 v[text]:'a'`: "v",
+		`table rekeyed.t: DELETE: id[integer]:1`:                                             "id",
+		`table rekeyed.t: UPDATE: id[integer]:1 older_name[text]:'a'`:                        "id",
+	} {
+		rec, err := inTransaction(t).Decode(t.Context(), 1, []byte(message))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var key []string
+		for _, c := range rec.Table.Columns {
+			if c.Key {
+				key = append(key, c.Name)
+			}
+		}
+		if got := strings.Join(key, " "); got != want {
+			t.Errorf("%s: the key is %s, want %s", message, got, want)
 		}
 	}
 }

@@ -11,8 +11,10 @@ import (
 // table is a wanted table. The plugin never describes one, so its layout is
 // pieced together from its rows and from the catalog, which may be ahead of them.
 type table struct {
-	now    *catalog.Table
+	*Description
 	layout *layout
+	// rekeyed is the same, for an old row that shows the key to be another.
+	rekeyed *layout
 }
 
 // layout is a trail's layout, and how the plugin prints its rows.
@@ -37,13 +39,39 @@ func (c column) is(f *field) bool {
 // layoutFor returns a layout that fits a change. A new row names every column.
 // Without one, the last layout serves as long as it has the old row's columns.
 func (t *table) layoutFor(oldRow, newRow []field, hasNew bool) *layout {
+	var printed []column
 	switch l := t.layout; {
 	case hasNew && (l == nil || !l.isExactly(newRow)):
-		t.layout = newLayout(t.now, columnsOf(newRow))
+		printed = columnsOf(newRow)
 	case !hasNew && (l == nil || !l.covers(oldRow)):
-		t.layout = newLayout(t.now, withCatalog(columnsOf(oldRow), t.now))
+		printed = t.withCatalog(columnsOf(oldRow))
 	}
-	return t.layout
+	if printed != nil {
+		identity, key := t.identity(printed)
+		t.layout, t.rekeyed = newLayout(t.Now, printed, identity, key), nil
+	}
+	if len(oldRow) == 0 || t.layout.Identity == trail.IdentityFull || t.layout.hasKeyIn(oldRow) {
+		return t.layout
+	}
+	if t.rekeyed == nil || !t.rekeyed.hasKeyIn(oldRow) {
+		var key []string
+		for _, f := range oldRow {
+			key = append(key, string(f.name))
+		}
+		t.rekeyed = newLayout(t.Now, t.layout.printed, trail.IdentityIndex, key)
+	}
+	return t.rekeyed
+}
+
+func (l *layout) hasKeyIn(row []field) bool {
+	keyed := false
+	for _, c := range l.Columns {
+		if c.Key && !slices.ContainsFunc(row, func(f field) bool { return string(f.name) == c.Name }) {
+			return false
+		}
+		keyed = keyed || c.Key
+	}
+	return keyed
 }
 
 func (l *layout) isExactly(row []field) bool { return len(row) == len(l.printed) && l.covers(row) }
@@ -67,39 +95,37 @@ func columnsOf(row []field) []column {
 
 // withCatalog puts the catalog's other columns among those of an old row, which
 // keep their order.
-func withCatalog(row []column, now *catalog.Table) []column {
+func (t *table) withCatalog(row []column) []column {
 	next := 0
-	for _, c := range now.Columns {
+	for _, c := range t.Now.Columns {
 		if i := slices.IndexFunc(row, func(printed column) bool { return printed.name == c.Name }); i >= 0 {
 			next = i + 1
-			continue
+		} else if !t.mayBeNewer(c.Name) {
+			row = slices.Insert(row, next, column{name: c.Name, typeName: c.BareType})
+			next++
 		}
-		row = slices.Insert(row, next, column{name: c.Name, typeName: c.BareType})
-		next++
 	}
 	return row
 }
 
-func newLayout(now *catalog.Table, printed []column) *layout {
-	l := &layout{Table: &trail.Table{Name: now.Name, Identity: now.Identity}, printed: printed}
+func newLayout(now *catalog.Table, printed []column, identity trail.Identity, key []string) *layout {
+	l := &layout{Table: &trail.Table{Name: now.Name, Identity: identity}, printed: printed}
 	for i, c := range printed {
 		typeName, known := c.typeName, now.Column(c.name)
 		if known != nil && known.BareType == typeName {
 			typeName = known.Type // only the catalog has its modifier
 		}
 		if printed[i].virtual = known != nil && known.Virtual; !printed[i].virtual {
-			l.Columns = append(l.Columns, trail.Column{Name: c.name, Type: typeName})
+			l.Columns = append(l.Columns, trail.Column{Name: c.name, Type: typeName, InIdentity: identity == trail.IdentityFull || slices.Contains(key, c.name)})
 		}
 	}
-	now.MarkIdentity(l.Table)
 	now.Complete(l.Table)
 
 	// An old row leaves out its NULLs, and also the columns that have been
 	// dropped by then. One that the catalog lacks was dropped, unless the
-	// catalog has another in its place: then it may only have been renamed.
-	mayBeRenamed := slices.ContainsFunc(now.Columns, func(known catalog.Column) bool {
-		return !slices.ContainsFunc(printed, func(c column) bool { return c.name == known.Name })
-	})
+	// catalog has another in its place: then it may only have been renamed. Of a
+	// table that is gone, the catalog tells nothing.
+	mayBeRenamed := now.OID == 0 || slices.ContainsFunc(now.Columns, func(known catalog.Column) bool { return !hasColumn(printed, known.Name) })
 	l.omitted = make([]trail.Value, len(l.Columns))
 	for i, c := range l.Columns {
 		if l.Identity == trail.IdentityFull && (mayBeRenamed || now.Column(c.Name) != nil) {

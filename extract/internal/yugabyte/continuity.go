@@ -45,7 +45,7 @@ func (e *engine) Resume(ctx context.Context, req source.Request) (logical.Slot, 
 	if expiry := reg.Expiry(req.Checkpointed); time.Until(expiry) < time.Hour {
 		e.Log.Warn(fmt.Sprintf("the slot has gone unread for long: with default settings it lasts until %s. %s", moment.Echo(expiry.Truncate(time.Minute)), keepLonger))
 	}
-	return &slot{engine: e, request: req, plugin: plugin, warned: map[string]bool{}}, nil
+	return &slot{engine: e, request: req, plugin: plugin, opened: time.Now(), warned: map[string]bool{}}, nil
 }
 
 // claim keeps a copy of the group from reading the slot at the same time, which

@@ -88,13 +88,14 @@ func (e *engine) CreateSlot(ctx context.Context, reg *home.Registration, selecte
 	if err != nil {
 		return err
 	}
-	all, err := catalog.Relations(ctx, e.SQL)
-	if err != nil {
-		return err
+	stream := home.Stream{
+		RetentionHours: retentionHours(e.release), Refreshes: e.release.Before(withDDL), Publications: publications, Tables: map[uint32]home.StreamTable{},
 	}
-	stream := home.Stream{RetentionHours: retentionHours(e.release), Publications: publications, Tables: map[uint32]home.StreamTable{}}
-	for _, table := range all {
-		stream.Tables[table.OID] = streamTable(table)
+	for _, table := range reg.Tables {
+		stream.Tables[table.OID] = home.StreamTable{Name: table.Name, Identity: table.Identity, Read: reg.Plugin == logical.TestDecoding}
+	}
+	for _, table := range selected {
+		stream.Tables[table.OID] = streamTable(table.Relation)
 	}
 	made, err := pglogrepl.CreateReplicationSlot(ctx, e.Replication, reg.Slot, reg.Plugin,
 		pglogrepl.CreateReplicationSlotOptions{Mode: pglogrepl.LogicalReplication, SnapshotAction: "NOEXPORT_SNAPSHOT"})
@@ -117,7 +118,7 @@ func (e *engine) CreateSlot(ctx context.Context, reg *home.Registration, selecte
 }
 
 func streamTable(r catalog.Relation) home.StreamTable {
-	return home.StreamTable{Name: r.Name, Identity: r.Identity, Storage: r.Storage}
+	return home.StreamTable{Name: r.Name, Identity: r.Identity, Storage: r.Storage, Read: true}
 }
 
 func (e *engine) publications(ctx context.Context) (map[string]uint32, error) {

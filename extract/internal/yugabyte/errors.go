@@ -4,38 +4,45 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/trailgate/trailgate/extract/internal/logical"
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
-// attempts is how many connections in a row must get nowhere before a fault
+// patience is how long connections must keep breaking before an unknown fault
 // counts as lasting. The cluster reports passing ones, such as a tablet that
 // moves, with the same SQLSTATE as any other.
-const attempts = 3
+const patience = 2 * time.Minute
 
-// Explain knows the cluster's errors by their text.
+// Explain knows the cluster's errors by their text. A lasting one is quoted and
+// not wrapped, so that it is not tried again.
 func (s *slot) Explain(err error, position trail.CommitID) error {
 	internal := session.Code(err) == session.InternalError
 	if !internal && !errors.Is(err, session.ErrInterrupted) {
 		return err
 	}
-	if position != s.request.Position || s.request.Stalls < attempts-1 {
-		if internal {
-			return fmt.Errorf("%w: %w", session.ErrInterrupted, err)
-		}
-		return err
+	if cause, next := s.diagnose(err.Error()); cause != "" {
+		return fmt.Errorf("the slot cannot get past %s, because %s (%s). %s", position, cause, err.Error(), next)
 	}
-	cause, next := s.diagnose(err.Error(), internal)
-	if cause == "" {
-		return err
+	next := "Look for the cause in the nodes' logs, and start again"
+	if len(s.dropped) > 0 {
+		err = fmt.Errorf("%w; %.300s has been dropped, which this release may be unable to stream past", err, strings.Trim(fmt.Sprint(s.dropped), "[]"))
+		next = logical.StartOver
 	}
-	// The error is quoted and not wrapped, so that it is not tried again.
-	return fmt.Errorf("the slot cannot get past %s, because %s (%s). %s", position, cause, err.Error(), next)
+	stuck := position == s.request.Position && time.Since(s.opened) < source.Settled && s.request.Failing > patience
+	switch {
+	case stuck && (internal || len(s.dropped) > 0):
+		return fmt.Errorf("the slot has not got past %s for two minutes (%s). %s", position, err.Error(), next)
+	case internal:
+		return fmt.Errorf("%w: %w", session.ErrInterrupted, err)
+	}
+	return err
 }
 
-func (s *slot) diagnose(text string, internal bool) (cause, next string) {
+func (s *slot) diagnose(text string) (cause, next string) {
 	has := func(part string) bool { return strings.Contains(text, part) }
 	switch {
 	case has("is expired for"):
@@ -53,9 +60,7 @@ func (s *slot) diagnose(text string, internal bool) (cause, next string) {
 			"Raise rpc_max_message_size on every node and start again, and keep rows under 32 MB"
 	case has("is not supported for output plugin"):
 		return "its plugin cannot send a table's replica identity", "Use PGPLUGINTYPE yboutput. " + logical.StartOver
-	case len(s.dropped) > 0:
-		return fmt.Sprintf("%.300s has been dropped, which this release cannot stream past", strings.Trim(fmt.Sprint(s.dropped), "[]")), logical.StartOver
-	case internal && has("could not open relation"):
+	case has("could not open relation"):
 		return "a table that it reads has been dropped", logical.StartOver
 	}
 	return "", ""

@@ -41,3 +41,9 @@ func honoursSavepoints(r session.Release) bool {
 	}
 	return !r.Before(first)
 }
+
+// losesAfterLargeWrite follows YugabyteDB's advisory TA-29060.
+func losesAfterLargeWrite(r session.Release) bool {
+	within := func(first, next session.Release) bool { return !r.Before(first) && r.Before(next) }
+	return within(session.Release{2024, 1, 3}, session.Release{2024, 2, 7}) || within(session.Release{2025, 1, 0}, session.Release{2025, 1, 3})
+}

@@ -2,6 +2,7 @@ package yugabyte
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -13,21 +14,31 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// largeRow is the most that YugabyteDB recommends.
-const largeRow = 32 << 20
+const (
+	// largeRow is the most that YugabyteDB recommends.
+	largeRow = 32 << 20
+	// largeWrite is the most that the releases of losesAfterLargeWrite stream safely.
+	largeWrite = 4 << 20
+
+	// A slot is idle after quiet. It shows that within about a minute, and so well within proofWithin.
+	quiet, proofWithin = 3 * time.Second, 5 * time.Minute
+)
 
 // slot is a logical.Slot.
 type slot struct {
 	*engine
 	request source.Request
 	plugin  string
+	opened  time.Time
 
 	reviewed bool
 	// dropped are the tables that the slot reads and that no longer exist.
-	dropped  []trail.Name
-	warned   map[string]bool
-	waiting  time.Time // since when Passed has been asked
-	nextLook time.Time
+	dropped []trail.Name
+	warned  map[string]bool
+	// Passed was last asked about reached, and first at idleSince.
+	reached   home.Point
+	idleSince time.Time
+	nextLook  time.Time
 }
 
 // Start does not trust keepalives: one can bear the position of a transaction
@@ -74,6 +85,9 @@ func (s *slot) Amend(rec *trail.Record) {
 	for _, v := range rec.New {
 		size += len(v.Text)
 	}
+	if size > largeWrite && losesAfterLargeWrite(s.release) {
+		s.warnOnce("a row takes more than 4 MB, and changes around such rows can be missing on this release: compare the target with the source", rec.Table.Name)
+	}
 	if size > largeRow {
 		s.warnOnce("a row takes more than 32 MB. From about 200 MB, YugabyteDB can leave its whole transaction out of the stream: keep such values elsewhere", rec.Table.Name)
 	}
@@ -89,13 +103,21 @@ func (s *slot) warnOnce(message string, table trail.Name) {
 // Passed needs proof: a later commit or, on an idle slot, a later restart time.
 func (s *slot) Passed(ctx context.Context, end, reached home.Point) (passed bool, err error) {
 	now := time.Now()
-	if s.waiting.IsZero() {
-		s.waiting = now
+	if reached != s.reached {
+		s.reached, s.idleSince = reached, now
 	}
-	if passed = reached.Time.After(end.Time); passed || now.Before(s.nextLook) {
+	if passed = reached.Passed(end); passed || now.Before(s.nextLook) {
 		return passed, nil
 	}
-	if s.nextLook = now.Add(500 * time.Millisecond); now.Sub(s.waiting) > 5*time.Second && !s.warned["waiting"] {
+	s.nextLook = now.Add(500 * time.Millisecond)
+	switch idle := now.Sub(s.idleSince); {
+	case idle < quiet:
+	case !reached.Time.IsZero() && s.request.Begin.LSN == 0:
+		// The restart time may stand still on a connection that has acknowledged a commit.
+		return false, source.ErrReconnect
+	case idle > proofWithin:
+		return false, errors.New("the source has sent nothing for five minutes, and has not shown that nothing is left: commit a change to a captured table, and run again")
+	case !s.warned["waiting"]:
 		s.warned["waiting"] = true
 		s.Log.Info("going on until the source shows that nothing earlier is left: with its next change or, if it is idle, within about a minute")
 	}

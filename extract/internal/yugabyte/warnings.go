@@ -15,6 +15,9 @@ func (e *engine) warnOfRelease(plugin string, selected []logical.Selected) {
 		e.Log.Warn(fmt.Sprintf("YugabyteDB %s streams work that was rolled back to a savepoint, as in an exception block or a retried READ COMMITTED statement: "+
 			"avoid savepoints, or upgrade to %s, %s, %s or later", e.release, honouringSavepoints[0], honouringSavepoints[1], honouringSavepoints[2]))
 	}
+	if losesAfterLargeWrite(e.release) {
+		e.Log.Warn(fmt.Sprintf("YugabyteDB %s can leave changes out of the stream after a write of more than 4 MB (advisory TA-29060): keep rows smaller, or upgrade to 2024.2.7, 2025.2 or later", e.release))
+	}
 	if e.release.Before(withDDL) {
 		which := "a published table"
 		if plugin == logical.TestDecoding {

@@ -101,7 +101,7 @@ func (p *Planner) foldRow(history []touch) bool {
 	exists, born := existed, -1 // born is the last insert
 	for i, t := range history {
 		c := &p.changes[t.change]
-		if t.moves || c.Route != first.Route || exists == (c.Op == trail.OpInsert) {
+		if t.moves || c.Route != first.Route || exists == (c.Op == trail.OpInsert) || i > 0 && !c.follows(&p.changes[history[i-1].change]) {
 			return false
 		}
 		if exists = c.Op != trail.OpDelete; c.Op == trail.OpInsert {

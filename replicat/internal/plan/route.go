@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,6 +62,19 @@ func NewRoute(source *trail.Table, target *catalog.Table) (*Route, error) {
 	return r, nil
 }
 
+// rounding matches the types that take a more exact value without an error.
+var rounding = regexp.MustCompile(`^(real|double precision|numeric\(|money|date|time|interval|"char"|name|jsonb)`)
+
+// Rounded describes the columns whose values may lose something on the way.
+func (r *Route) Rounded() (columns []string) {
+	for i, column := range r.Columns {
+		if from := r.Source.Columns[i].Type; from != column.Type && from != column.BareType && rounding.MatchString(column.Type) && !column.Generated {
+			columns = append(columns, fmt.Sprintf("%s (%s to %s)", column.Name, from, column.Type))
+		}
+	}
+	return columns
+}
+
 func (r *Route) orderKey() {
 	var names []string
 	for _, i := range r.Key {
@@ -101,6 +115,20 @@ func (c *Change) Before() []trail.Value {
 		return c.Old
 	}
 	return c.New
+}
+
+// follows reports whether c may be about the row that an earlier change left.
+// Under FULL, the key may be newer than both, and two rows may have shared it.
+func (c *Change) follows(earlier *Change) bool {
+	if c.Route.Unique || len(earlier.New) == 0 {
+		return true
+	}
+	for i, old := range c.Old {
+		if left := earlier.New[i]; old.Kind != trail.Absent && left.Kind != trail.Absent && (old.Kind != left.Kind || !bytes.Equal(old.Text, left.Text)) {
+			return false
+		}
+	}
+	return true
 }
 
 // Keeps reports whether an update is known to leave a column as it is.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -22,10 +23,12 @@ const createCheckpointTable = `CREATE TABLE trailgate.checkpoint (
     trail_id text NOT NULL,
     version integer NOT NULL,
     source_tables text[] NOT NULL,
+    target_tables text[] NOT NULL,
     commit_position text NOT NULL,
     commit_time timestamptz,
     seqno bigint,
     rba bigint,
+    skipped text[] NOT NULL DEFAULT '{}',
     updated timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (group_name, trail_id)
 )`
@@ -33,17 +36,21 @@ const createCheckpointTable = `CREATE TABLE trailgate.checkpoint (
 // Checkpoint is a row of trailgate.checkpoint: how far a group has applied a trail.
 type Checkpoint struct {
 	Group, Trail string
-	// Tables are the patterns of the source tables that the group applies.
-	Tables []string
-	// Position is zero, and so is Time, until a transaction is applied.
+	// Sources and Targets are the patterns of the tables that the group reads and changes.
+	Sources, Targets []string
+	// Position is zero until it is first moved, and Time until a transaction is applied.
 	Position trail.CommitID
 	Time     time.Time
+	// Skipped are the positions of the transactions that were left out by request.
+	Skipped []string
 }
 
 // Mark is a transaction's commit and its place in the trail.
 type Mark struct {
 	Commit   trail.Commit
 	Position trail.Position
+	// Skipped are the transactions that the move to it leaves out.
+	Skipped []string
 }
 
 // ErrOvertaken means that the checkpoint is not where this session left it.
@@ -61,9 +68,9 @@ func (t *Target) Checkpoints(ctx context.Context) ([]Checkpoint, error) {
 // Resume returns the checkpoint that the session will move from now on.
 func (t *Target) Resume(ctx context.Context, c Checkpoint) (Checkpoint, error) {
 	_, err := t.conn.Exec(ctx, `
-		INSERT INTO trailgate.checkpoint (group_name, trail_id, version, source_tables, commit_position) VALUES ($1, $2, $3, $4, '')
-		ON CONFLICT (group_name, trail_id) DO UPDATE SET source_tables = excluded.source_tables WHERE checkpoint.version = $3`,
-		c.Group, c.Trail, checkpointVersion, c.Tables)
+		INSERT INTO trailgate.checkpoint (group_name, trail_id, version, source_tables, target_tables, commit_position) VALUES ($1, $2, $3, $4, $5, '')
+		ON CONFLICT (group_name, trail_id) DO UPDATE SET source_tables = $4, target_tables = $5 WHERE checkpoint.version = $3`,
+		c.Group, c.Trail, checkpointVersion, c.Sources, c.Targets)
 	if err != nil {
 		return c, t.explainPrivilege(err)
 	}
@@ -78,12 +85,12 @@ func (t *Target) Resume(ctx context.Context, c Checkpoint) (Checkpoint, error) {
 }
 
 func (t *Target) readCheckpoints(ctx context.Context, where string, args ...any) ([]Checkpoint, error) {
-	rows, _ := t.conn.Query(ctx, `SELECT version, group_name, trail_id, source_tables, commit_position, commit_time FROM trailgate.checkpoint WHERE `+where, args...)
+	rows, _ := t.conn.Query(ctx, `SELECT version, group_name, trail_id, source_tables, target_tables, commit_position, commit_time, skipped FROM trailgate.checkpoint WHERE `+where, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c Checkpoint, err error) {
 		var version int
 		var position string
 		var committed *time.Time
-		if err := row.Scan(&version, &c.Group, &c.Trail, &c.Tables, &position, &committed); err != nil {
+		if err := row.Scan(&version, &c.Group, &c.Trail, &c.Sources, &c.Targets, &position, &committed, &c.Skipped); err != nil {
 			return c, err
 		}
 		if version > checkpointVersion {
@@ -124,11 +131,26 @@ func (t *Target) explainPrivilege(err error) error {
 		err, session.Identifier(t.conn.Config().User))
 }
 
+// HasSlot reports whether the target's database has a replication slot.
+func (t *Target) HasSlot(ctx context.Context, name string) (has bool, err error) {
+	err = t.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())`, name).Scan(&has)
+	return has, err
+}
+
+// Pass moves the checkpoint over transactions that the target has by other means.
+func (t *Target) Pass(ctx context.Context, to trail.CommitID) error {
+	mark := &Mark{Commit: trail.Commit{ID: to}}
+	if err := t.Begin(ctx, mark); err != nil {
+		return err
+	}
+	return t.Commit(ctx, mark)
+}
+
 // moveCheckpoint compares and sets. With nil it only compares and locks.
 func (t *Target) moveCheckpoint(to *Mark) {
 	const (
 		update = `UPDATE trailgate.checkpoint SET updated = now()`
-		move   = `, commit_position = $4, commit_time = $5, seqno = $6, rba = $7`
+		move   = `, commit_position = $4, commit_time = nullif($5, '0001-01-01Z'::timestamptz), seqno = $6, rba = $7, skipped = skipped || string_to_array($8, ' ')`
 		where  = ` WHERE group_name = $1 AND trail_id = $2 AND commit_position = $3`
 	)
 	sql, from := update+where, ""
@@ -139,7 +161,7 @@ func (t *Target) moveCheckpoint(to *Mark) {
 	if to != nil {
 		sql = update + move + where
 		values = append(values, []byte(to.Commit.ID.String()), []byte(to.Commit.Time.Format(time.RFC3339Nano)),
-			strconv.AppendUint(nil, uint64(to.Position.Seq), 10), strconv.AppendInt(nil, to.Position.Offset, 10))
+			strconv.AppendUint(nil, uint64(to.Position.Seq), 10), strconv.AppendInt(nil, to.Position.Offset, 10), []byte(strings.Join(to.Skipped, " ")))
 	}
 	t.queue.addText(sql, values, expectation{rows: 1})
 }

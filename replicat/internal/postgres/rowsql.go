@@ -22,12 +22,13 @@ type rowSQL struct {
 
 // appendRowShape appends all that rowSQL.statement depends on beyond the route.
 func appendRowShape(shape []byte, c *plan.Change) []byte {
-	shape = append(shape, byte(c.Op), flag(len(c.Old) > 0), flag(c.Op == trail.OpUpdate && mayRenumber(c)))
+	shape = append(shape, byte(c.Op), flag(len(c.Old) > 0), flag(byWholeRow(c)), flag(c.Op == trail.OpUpdate && mayRenumber(c)))
 	for _, v := range c.New {
 		shape = append(shape, flag(v.Kind == trail.Absent))
 	}
+	whole := byWholeRow(c)
 	for i, v := range c.Before() {
-		if c.Op != trail.OpInsert && (len(c.Route.Key) == 0 || c.Route.Source.Columns[i].Key) {
+		if c.Op != trail.OpInsert && (whole || c.Route.Source.Columns[i].Key) {
 			shape = append(shape, byte(v.Kind))
 		}
 	}
@@ -52,10 +53,20 @@ func written(c *plan.Change) (columns []int) {
 	return columns
 }
 
-// identifying returns the columns by which the row is found: its key, or else
-// all that were sent.
+func lacksKey(c *plan.Change) bool {
+	return slices.ContainsFunc(c.Route.Key, func(i int) bool { return c.Before()[i].Kind != trail.Text })
+}
+
+// byWholeRow reports whether a row is found by all that was sent of it. Under
+// FULL the key is the source catalog's, which may have got it only after the
+// change, so it serves only if the target has it too.
+func byWholeRow(c *plan.Change) bool {
+	return len(c.Route.Key) == 0 || c.Route.Source.Identity == trail.IdentityFull && len(c.Old) > 0 && (!c.Route.Unique || lacksKey(c))
+}
+
+// identifying returns the columns by which the row is found.
 func identifying(c *plan.Change) (columns []int) {
-	if len(c.Route.Key) > 0 {
+	if !byWholeRow(c) {
 		return c.Route.Key
 	}
 	for i, v := range c.Before() {
@@ -78,13 +89,13 @@ func mayRenumber(c *plan.Change) bool {
 }
 
 func (r rowSQL) statement(d dialect) (string, error) {
-	switch key := r.Route.Key; {
+	switch whole := byWholeRow(r.Change); {
 	case r.Op == trail.OpInsert:
 		return r.insert(), nil
-	case slices.ContainsFunc(key, func(i int) bool { return r.Before()[i].Kind != trail.Text }):
+	case !whole && lacksKey(r.Change):
 		return "", errNoIdentity
-	case len(key) > 0:
-		return r.change(join(key, " AND ", r.keyEquals)), nil
+	case !whole:
+		return r.change(join(r.Route.Key, " AND ", r.keyEquals)), nil
 	case len(r.Old) == 0 && len(r.Route.Columns) > 0 || r.Route.Source.Identity != trail.IdentityFull:
 		return "", errNoIdentity
 	}

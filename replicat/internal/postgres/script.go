@@ -44,12 +44,18 @@ func (s *Script) Route(_ context.Context, source *trail.Table, name trail.Name) 
 	// ONLY is needed for a parent of inheritance children, and is wrong for a
 	// partitioned table, which any other might be.
 	table := &catalog.Table{Relation: catalog.Relation{Name: name, Partitioned: !source.Inherited}, Bound: source.Bound}
+	var key []string
 	for _, c := range source.Columns {
 		column := catalog.Column{Name: c.Name, Generated: c.Generated, AlwaysIdentity: c.AlwaysIdentity}
 		if builtIn := !strings.Contains(c.Type, "."); c.Key && builtIn {
 			column.Equals = "="
 		}
-		table.Columns = append(table.Columns, column)
+		if table.Columns = append(table.Columns, column); c.Key {
+			key = append(key, c.Name)
+		}
+	}
+	if key != nil {
+		table.Keys = [][]string{key}
 	}
 	return plan.NewRoute(source, table)
 }

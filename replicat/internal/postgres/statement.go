@@ -49,6 +49,9 @@ func (s *statement) number(o operand) string {
 // prepared returns the statement for c's route and t.shape. If there is none
 // yet, build writes it.
 func (t *Target) prepared(ctx context.Context, c *plan.Change, set bool, build func(*statement) (string, error)) (*statement, error) {
+	if err := t.queueGuard(ctx, c); err != nil {
+		return nil, err
+	}
 	if s := t.statements[statementKey{c.Route, string(t.shape)}]; s != nil {
 		return s, nil
 	}

@@ -27,6 +27,9 @@ type Target struct {
 
 	queue      queue
 	statements map[statementKey]*statement
+	guards     map[*plan.Route]*guard
+	guardsMade int
+	runs       int // of Apply
 	shape      []byte
 	values     [][]byte
 	buffer     []byte
@@ -38,7 +41,10 @@ func Connect(ctx context.Context, address string, fireTriggers bool) (*Target, e
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{conn: conn, dialect: dialectOf(session.VersionOf(conn)), fireTriggers: fireTriggers, queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}}
+	t := &Target{
+		conn: conn, dialect: dialectOf(session.VersionOf(conn)), fireTriggers: fireTriggers,
+		queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}, guards: map[*plan.Route]*guard{},
+	}
 	if err := t.configure(ctx); err != nil {
 		t.Close()
 		return nil, err
@@ -78,6 +84,11 @@ func (t *Target) Close() { session.Close(t.conn) }
 // Route returns the route from a source layout to the named table, or nil if
 // there is no such table.
 func (t *Target) Route(ctx context.Context, source *trail.Table, name trail.Name) (*plan.Route, error) {
+	// The guard comes first, so that it is never newer than the route.
+	guard, err := t.newGuard(ctx, name)
+	if guard == nil || err != nil {
+		return nil, err
+	}
 	table, err := t.Table(ctx, name)
 	if table == nil || err != nil {
 		return nil, err
@@ -100,6 +111,7 @@ func (t *Target) Route(ctx context.Context, source *trail.Table, name trail.Name
 	case table.ForeignKeys:
 		route.Order = plan.Kept
 	}
+	t.guards[route] = guard
 	return route, nil
 }
 
@@ -114,6 +126,7 @@ func (t *Target) Statements() int { return len(t.statements) }
 // Forget drops the statements of all routes.
 func (t *Target) Forget(ctx context.Context) error {
 	clear(t.statements)
+	clear(t.guards)
 	return t.conn.DeallocateAll(ctx)
 }
 
@@ -138,6 +151,7 @@ func (t *Target) deferConstraints(mode string) {
 
 // Apply runs a plan in the open transaction, and checks every row count.
 func (t *Target) Apply(ctx context.Context, steps []plan.Step) error {
+	t.runs++
 	for _, step := range steps {
 		if err := t.step(ctx, step); err != nil {
 			return err

@@ -1,0 +1,59 @@
+package replicat
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// routeTruncate empties a target table only if all its rows come from the
+// tables that were truncated, and none from a table that is out of scope.
+func (r *router) routeTruncate(ctx context.Context, c *change) (*plan.Truncate, error) {
+	truncate := &plan.Truncate{RestartIdentity: c.truncate.RestartIdentity}
+	tables, emptied := r.emptiedBy(c.truncate)
+	for _, table := range tables {
+		routes, err := r.routesOf(ctx, table)
+		if err != nil {
+			return nil, err
+		}
+		for _, route := range routes {
+			switch {
+			case route.rule.Truncates != paramfile.Get:
+				if !c.warned {
+					r.log.Warn("TRUNCATE is not applied, because no GETTRUNCATES precedes the MAP", "table", table.Name, "map", route.rule.Where)
+				}
+			case !emptied[route.via] || r.scope.Shared(route.via, route.Target.Name):
+				return nil, fmt.Errorf("%s was truncated, but target table %s also holds rows of other tables: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",
+					table.Name, route.Target.Name)
+			default:
+				truncate.Tables = append(truncate.Tables, route.Target)
+			}
+		}
+	}
+	c.warned = true
+	return truncate, nil
+}
+
+// emptiedBy returns the tables that held the rows, and the names of those whose
+// rows are all gone and all in scope. A partitioned table is listed only to say
+// that all its partitions are.
+func (r *router) emptiedBy(truncate *trail.Truncate) (tables []*trail.Table, emptied map[trail.Name]bool) {
+	emptied, parents := map[trail.Name]bool{}, map[trail.Name]bool{}
+	for _, table := range truncate.Tables {
+		emptied[table.Name] = true
+		for _, ancestor := range table.Ancestors {
+			parents[ancestor] = true
+		}
+	}
+	tables = slices.DeleteFunc(slices.Clone(truncate.Tables), func(table *trail.Table) bool { return parents[table.Name] })
+	for _, table := range tables {
+		for _, ancestor := range table.Ancestors {
+			emptied[ancestor] = emptied[ancestor] && len(r.scope.matches(table)) > 0
+		}
+	}
+	return tables, emptied
+}
