@@ -208,12 +208,7 @@ func (j *job) describe(ctx context.Context) (trail.Info, error) {
 
 func (j *job) resume(ctx context.Context, target *postgres.Target, info trail.Info) (postgres.Checkpoint, error) {
 	own := postgres.Checkpoint{Group: j.group, Trail: info.ID}
-	for _, pattern := range j.scope.sources() {
-		own.Sources = append(own.Sources, pattern.String())
-	}
-	for _, rule := range j.scope.Rules {
-		own.Targets = append(own.Targets, rule.Target.String())
-	}
+	own.Sources, own.Targets = j.scope.patterns()
 	if err := j.checkNotSource(ctx, target, info.Source); err != nil {
 		return own, err
 	}

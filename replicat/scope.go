@@ -28,15 +28,21 @@ func (s scope) matches(table *trail.Table) []mapping.Match {
 	return s.Matches(table.Name, table.Ancestors)
 }
 
-// sources returns patterns that together match every table in scope.
-func (s scope) sources() (patterns []paramfile.Pattern) {
-	if len(s.only) > 0 {
-		return s.only
-	}
+// patterns returns those that together match every table in scope, and every
+// table that their changes go to.
+func (s scope) patterns() (sources, targets []string) {
 	for _, rule := range s.Rules {
-		patterns = append(patterns, rule.Source)
+		narrowed := s.only
+		if len(narrowed) == 0 {
+			narrowed = []paramfile.Pattern{rule.Source}
+		}
+		for _, source := range narrowed {
+			sources, targets = append(sources, source.String()), append(targets, mapping.Reach(source, rule.Target))
+		}
 	}
-	return patterns
+	slices.Sort(sources)
+	slices.Sort(targets)
+	return slices.Compact(sources), slices.Compact(targets)
 }
 
 // filter is a fast test of whether a table is in scope, for one goroutine. It

@@ -83,6 +83,13 @@ func template(p paramfile.Pattern) trail.Name {
 	return trail.Name{Schema: schema, Table: table}
 }
 
+// Reach returns a pattern for every table that a TARGET can give the tables of source.
+func Reach(source, target paramfile.Pattern) string {
+	from, to := template(source), template(target)
+	to.Schema, to.Table = strings.ReplaceAll(to.Schema, hole, from.Schema), strings.ReplaceAll(to.Table, hole, from.Table)
+	return strings.ReplaceAll(to.String(), hole, "*")
+}
+
 // Shared reports whether the rules can send any table but source to target.
 func (s Selection) Shared(source, target trail.Name) bool {
 	return slices.ContainsFunc(s.Rules, func(rule paramfile.Rule) bool {

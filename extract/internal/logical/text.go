@@ -98,7 +98,7 @@ func (p *textPlugin) lookUp(ctx context.Context, name trail.Name) (*testdecoding
 // isIdentified reports whether a change says which row it is about. The server
 // guarantees that only for published tables.
 func isIdentified(rec *trail.Record) bool {
-	if rec.Op == trail.OpInsert {
+	if rec.Op == trail.OpInsert || rec.Table.Identity == trail.IdentityFull && len(rec.Old) == len(rec.Table.Columns) {
 		return true
 	}
 	row := rec.Old
@@ -112,5 +112,5 @@ func isIdentified(rec *trail.Record) bool {
 		}
 		keyed = keyed || c.Key
 	}
-	return keyed || rec.Table.Identity == trail.IdentityFull && len(rec.Old) == len(rec.Table.Columns)
+	return keyed
 }

@@ -112,7 +112,7 @@ func (s *slot) Passed(ctx context.Context, end, reached home.Point) (passed bool
 	s.nextLook = now.Add(500 * time.Millisecond)
 	switch idle := now.Sub(s.idleSince); {
 	case idle < quiet:
-	case !reached.Time.IsZero() && s.request.Begin.LSN == 0:
+	case !reached.Time.IsZero() && (s.request.Begin.LSN == 0 || s.request.Begin.IsAt(s.request.Position)):
 		// The restart time may stand still on a connection that has acknowledged a commit.
 		return false, source.ErrReconnect
 	case idle > proofWithin:
