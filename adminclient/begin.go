@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trailgate/trailgate/extract"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/ops"
@@ -78,7 +79,9 @@ func readAddExtract(args *syntax.Args) action {
 
 func readAlterExtract(args *syntax.Args) action {
 	group := args.GroupName()
-	args.Accept("TRANLOG")
+	if args.Accept("TRANLOG"); args.Accept("NEWSOURCE") {
+		return func(ctx context.Context, c *Client) error { return c.newSource(ctx, group) }
+	}
 	b := readBegin(args)
 	b.eof = b.eof || b.now
 	return func(ctx context.Context, c *Client) error {
@@ -91,4 +94,17 @@ func readAlterExtract(args *syntax.Args) action {
 		}
 		return c.confirm(err, "Extract %s altered. It skips %s.", group, point.Skips())
 	}
+}
+
+func (c *Client) newSource(ctx context.Context, group string) error {
+	h, err := extract.NewSource(ctx, c.extract(group))
+	if h.Carried {
+		return c.confirm(err, "Extract %s altered. Slot %s came along, so the trail goes on without a gap after %s.", group, h.Slot, h.Since)
+	}
+	last := "The trail has no transaction since REGISTER EXTRACT"
+	if !h.Last.ID.IsZero() {
+		last = "The trail's last transaction committed at " + moment.Echo(h.Last.Time.Local())
+	}
+	return c.confirm(err, "Extract %s altered. With a new slot %s, the trail goes on after %s.\n%s: if a selected table was changed later than that, reload it.",
+		group, h.Slot, h.Since, last)
 }

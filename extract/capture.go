@@ -2,6 +2,8 @@ package extract
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -27,6 +30,7 @@ type capture struct {
 	once         bool
 	log          hclog.Logger
 	open         func(context.Context, source.Request) (source.Stream, error)
+	save         func() error // stores saved in dirchk
 	params       *paramfile.File
 	registration home.Registration
 
@@ -41,13 +45,19 @@ type capture struct {
 	transactions, changes int64
 }
 
-func (c *capture) save() error { return c.home.Extracts().Save(c.group, c.saved) }
+// lastCommit is the trail's last one, or else where its present source starts.
+func (c *capture) lastCommit() trail.Commit {
+	if last := c.writer.Last(); last.ID.Compare(c.registration.Since) > 0 {
+		return last
+	}
+	return trail.Commit{ID: c.registration.Since}
+}
 
 func (c *capture) request() source.Request {
-	last := c.writer.Last()
+	last := c.lastCommit()
 	req := source.Request{
 		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: last, Timeline: c.saved.Timeline, Heard: c.saved.Heard,
-		Position: slices.MaxFunc([]trail.CommitID{c.registration.Since, c.saved.Position, last.ID}, trail.CommitID.Compare),
+		Position: slices.MaxFunc([]trail.CommitID{c.saved.Position, last.ID}, trail.CommitID.Compare),
 		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls,
 		Remember: func() error { return c.home.Registrations().Save(c.group, c.registration) },
 	}
@@ -61,7 +71,9 @@ func (c *capture) request() source.Request {
 func (c *capture) connection(ctx context.Context) error {
 	stream, err := c.open(ctx, c.request())
 	if err != nil {
-		c.failing = time.Time{}
+		if c.failing = (time.Time{}); c.started && errors.Is(err, source.ErrStandby) {
+			return fmt.Errorf("%w: %w", session.ErrInterrupted, err)
+		}
 		return err
 	}
 	defer stream.Close()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -39,39 +40,63 @@ func (o Options) log() hclog.Logger {
 // Run runs an Extract until ctx ends, which is a clean stop, or until a fault
 // that will not pass. With Once, a stop before the end is the context's error.
 func Run(ctx context.Context, opts Options) error {
-	h := home.Home(opts.Home)
-	group, unlock, err := home.Claim(ctx, h.Extracts(), opts.Group)
+	c, unlock, err := claim(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	c := &capture{home: h, group: group, once: opts.Once, log: opts.log(), open: engines.Open}
-	if c.saved, err = h.Extracts().Load(group); err != nil {
-		return err
-	}
 	c.saved.Run.Begin()
 	if err = c.save(); err == nil {
 		err = c.run(ctx)
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+		err = fmt.Errorf("%w. Nothing is lost, since the source keeps all that was not synced: make room, and start again", err)
 	}
 	err = c.saved.Run.End(err, opts.Once)
 	return errors.Join(err, c.save())
 }
 
-func (c *capture) run(ctx context.Context) (err error) {
+// claim locks the group, and loads its checkpoint.
+func claim(ctx context.Context, opts Options) (_ *capture, unlock func(), err error) {
+	h := home.Home(opts.Home)
+	group, unlock, err := home.Claim(ctx, h.Extracts(), opts.Group)
+	if err != nil {
+		return nil, nil, err
+	}
+	c := &capture{home: h, group: group, once: opts.Once, log: opts.log(), open: engines.Open}
+	c.save = func() error { return h.Extracts().Save(group, c.saved) }
+	if c.saved, err = h.Extracts().Load(group); err != nil {
+		unlock()
+		return nil, nil, err
+	}
+	return c, unlock, nil
+}
+
+func (c *capture) run(ctx context.Context) error {
 	if err := c.configure(); err != nil {
 		return err
 	}
-	out := c.saved.Trails[0]
-	prefix := c.home.Path(out.Prefix)
-	if err := home.MakeFolder(filepath.Dir(prefix)); err != nil {
+	if err := home.MakeFolder(filepath.Dir(c.files().String())); err != nil {
 		return err
 	}
-	c.writer, err = trail.OpenWriter(trail.At(prefix), trail.WriterOptions{ID: out.ID, FileSize: int64(out.Megabytes) << 20, Synced: out.Synced})
-	if err != nil {
+	return c.captureTo(ctx, c.files())
+}
+
+func (c *capture) files() trail.Files { return trail.At(c.home.Path(c.saved.Trails[0].Prefix)) }
+
+func (c *capture) openTrail(files trail.Files) (err error) {
+	out := c.saved.Trails[0]
+	c.writer, err = trail.OpenWriter(files, trail.WriterOptions{ID: out.ID, FileSize: int64(out.Megabytes) << 20, Synced: out.Synced})
+	return err
+}
+
+// captureTo recovers the trail, and fills it over as many connections as it takes.
+func (c *capture) captureTo(ctx context.Context, files trail.Files) error {
+	if err := c.openTrail(files); err != nil {
 		return err
 	}
 	policy := retry.Policy{Forever: !c.once, Log: c.log, Progress: func() trail.CommitID { return c.saved.Position }}
-	err = policy.Do(ctx, func() error {
+	err := policy.Do(ctx, func() error {
 		for {
 			if err := c.connection(ctx); !errors.Is(err, source.ErrReconnect) {
 				return err
@@ -116,9 +141,9 @@ func (c *capture) configure() (err error) {
 	case !c.home.SamePath(p.Trails[0], c.saved.Trails[0].Prefix):
 		return fmt.Errorf("%s says EXTTRAIL %s, but ADD EXTTRAIL gave the Extract %s: correct the file", p.Name, p.Trails[0], c.saved.Trails[0].Prefix)
 	}
-	if !c.saved.Position.IsZero() {
+	if c.saved.Position.Epoch == c.registration.Since.Epoch {
 		return nil
 	}
-	c.saved.Timeline = c.registration.Timeline
+	c.saved.Timeline, c.saved.Heard = c.registration.Timeline, c.registration.Created
 	return c.saved.CheckBegin(c.registration)
 }

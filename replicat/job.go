@@ -141,6 +141,12 @@ func (j *job) connection(ctx context.Context) error {
 		return err
 	}
 	d := &drafter{options: j.options, router: newRouter(j.scope, target, j.log), keepOrder: map[trail.Name]bool{}}
+	if m := &d.router.monetary; info.Source.Monetary != "" {
+		m.source = info.Source.Monetary
+		if m.target, err = target.Monetary(ctx); err != nil {
+			return err
+		}
+	}
 	a := &applier{target: target, drafter: d, options: j.options, progress: j.progress, log: j.log}
 	j.progress.idle.Store(true)
 	defer j.progress.idle.Store(false)

@@ -34,6 +34,8 @@ type router struct {
 	destination destination
 	log         hclog.Logger
 	routes      map[*trail.Table][]route
+	// monetary is the lc_monetary of each side, if both are known.
+	monetary struct{ source, target string }
 }
 
 func newRouter(s scope, d destination, log hclog.Logger) *router {
@@ -96,13 +98,21 @@ func (r *router) routesOf(ctx context.Context, table *trail.Table) ([]route, err
 		// Two MAPs that reach one table apply a change once.
 		if !slices.ContainsFunc(routes, func(other route) bool { return other.Target.Root() == found.Target.Root() }) {
 			routes = append(routes, found)
-			if rounded := found.Rounded(); len(rounded) > 0 {
-				r.log.Warn("the target has other types than the source, and may round their values", "table", found.Target.Name, "columns", strings.Join(rounded, ", "))
-			}
+			r.warnOfTypes(found.Route)
 		}
 	}
 	r.routes[table] = routes
 	return routes, nil
+}
+
+func (r *router) warnOfTypes(route *plan.Route) {
+	if rounded := route.Rounded(); len(rounded) > 0 {
+		r.log.Warn("the target has other types than the source, and may round their values", "table", route.Target.Name, "columns", strings.Join(rounded, ", "))
+	}
+	if r.monetary.source != r.monetary.target && slices.ContainsFunc(route.Source.Columns, func(c trail.Column) bool { return strings.TrimSuffix(c.Type, "[]") == "money" }) {
+		r.log.Warn("the databases differ in lc_monetary, so the same stored money may be shown as another amount",
+			"table", route.Target.Name, "source", r.monetary.source, "target", r.monetary.target)
+	}
 }
 
 // resolve sends a partition to its own counterpart if the target has one, and

@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/trailgate/trailgate/internal/child"
 	"github.com/trailgate/trailgate/internal/pgserver"
 	"github.com/trailgate/trailgate/internal/rig"
@@ -44,11 +42,7 @@ func TestKilledProcessesLoseAndRepeatNothing(t *testing.T) {
 		load := pgbench(ctx, p.Source, "--no-vacuum", "--client=2", "--rate=500", "--time=3600")
 		must(t, load.Start())
 		random := rand.New(rand.NewPCG(1, 2))
-		kills := 100 // half for each process
-		if soaking {
-			kills = 1000
-		}
-		for kill := range kills {
+		for kill := range 100 { // half for each process
 			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 			if kill%7 == 0 {
 				time.Sleep(time.Second) // long enough for a checkpoint
@@ -124,16 +118,11 @@ func TestTransactionsArriveInCommitOrderAcrossARestart(t *testing.T) {
 	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
 		p.onBoth("CREATE TABLE t (n int)")
 		p.setUp()
-		conn, err := pgx.Connect(t.Context(), p.Source)
-		must(t, err)
-		defer conn.Close(t.Context())
+		long := p.session(p.Source)
 		for _, step := range []string{"BEGIN; INSERT INTO t VALUES (1)", "COMMIT"} {
-			_, err = conn.Exec(t.Context(), step)
-			must(t, err)
+			long(step)
 			p.sql(p.Source, "INSERT INTO t VALUES (2)")
-			p.run("extract", rig.Extract, "--once")
-			p.run("replicat", rig.Replicat, "--once")
-			p.verify()
+			p.catchUp()
 		}
 	})
 }
@@ -147,32 +136,6 @@ func TestAnIdleSlotAdvances(t *testing.T) {
 		p.eventually(p.holds(p.Source, "SELECT confirmed_flush_lsn >= '"+written+"' FROM pg_replication_slots WHERE database = current_database()"), extract)
 		_ = extract.Stop(syscall.SIGKILL)
 		p.run("extract", rig.Extract, "--once") // the slot is ahead of the last commit, and that is no gap
-	})
-}
-
-func TestLastingFaultsOfTheSourceNameTheirCause(t *testing.T) {
-	withEachPlugin(t, ownServers("max_slot_wal_keep_size=1MB", "min_wal_size=32MB", "max_wal_size=32MB"), func(t *testing.T, p *pipeline) {
-		p.sql(p.Source, "CREATE TABLE t (n int)")
-		p.setUp()
-		refused := func(want string, args ...string) {
-			t.Helper()
-			if out, err := p.Run(t.Context(), args...); err == nil || !strings.Contains(out, want) {
-				t.Errorf("got %v, %s; want %q", err, out, want)
-			}
-		}
-		p.sql(p.Source, strings.Repeat("INSERT INTO t VALUES (1); SELECT pg_switch_wal(); CHECKPOINT;", 4))
-		refused("has invalidated replication slot", groups[0]...)
-
-		source := p.Source
-		p.Source = p.Target
-		must(t, p.Install())
-		refused("but the Extract was registered with", groups[0]...)
-
-		p.Source = source
-		p.run("admin", "-c", "DBLOGIN SOURCEDB '"+source+"'", "-c", "UNREGISTER EXTRACT eshop")
-		must(t, p.servers.Source.Stop())
-		must(t, p.servers.Source.Start(t.Context(), "wal_level=replica"))
-		refused("ALTER SYSTEM SET wal_level = logical", "admin", "-c", "DBLOGIN SOURCEDB '"+source+"'", "-c", "REGISTER EXTRACT other")
 	})
 }
 

@@ -2,14 +2,18 @@
 package tests
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/trailgate/trailgate/internal/rig"
@@ -24,12 +28,24 @@ var (
 // soaking is set by `make soak`.
 var soaking = os.Getenv("TRAILGATE_SOAK") != ""
 
+// seed chooses the faults and the histories. RAPID_SEED repeats a run's choices.
+var seed = func() uint64 {
+	given, _ := strconv.ParseUint(os.Getenv("RAPID_SEED"), 10, 64)
+	return cmp.Or(given, rand.Uint64())
+}()
+
 // settings suit many small tests at once. No test cuts the power, so the
 // servers need not sync.
 var settings = []string{"fsync=off", "max_replication_slots=100", "max_wal_senders=100", "max_connections=200", "max_prepared_transactions=10"}
 
 func TestMain(m *testing.M) {
-	if err := withServers(m); err != nil {
+	histories := 15 // for each plugin
+	if soaking {
+		histories = 2000 / len(plugins)
+	}
+	// These are defaults: the command line is read later.
+	err := errors.Join(flag.Set("rapid.checks", strconv.Itoa(histories)), flag.Set("rapid.nofailfile", "true"), flag.Set("rapid.shrinktime", "90s"))
+	if err = cmp.Or(err, withServers(m)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,9 +12,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"pgregory.net/rapid"
+
 	"github.com/trailgate/trailgate/internal/child"
 	"github.com/trailgate/trailgate/internal/pgserver"
 	"github.com/trailgate/trailgate/internal/rig"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/tests/proxy"
 )
 
 // pipeline is the shop example on databases of its own.
@@ -22,6 +28,8 @@ type pipeline struct {
 	servers rig.Servers
 	t       *testing.T
 	plugin  string
+	// toSource and toTarget lie between the groups and their servers, after useProxies.
+	toSource, toTarget *proxy.Proxy
 }
 
 var plugins = []string{"pgoutput", "test_decoding"}
@@ -78,7 +86,7 @@ func ownServers(extra ...string) func(*testing.T) rig.Servers {
 	}
 }
 
-func must(t *testing.T, err error) {
+func must(t rapid.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -110,8 +118,83 @@ func (p *pipeline) onBoth(script string) {
 // setUp installs the example with the given edits, and runs its commands.
 func (p *pipeline) setUp(edits ...string) {
 	p.t.Helper()
-	must(p.t, p.Install(append(edits, "pgoutput", p.plugin)...))
+	installed := p.Rig
+	if p.toSource != nil {
+		installed.Source, installed.Target = atPort(p.Source, p.toSource.Port()), atPort(p.Target, p.toTarget.Port())
+	}
+	must(p.t, installed.Install(append(edits, "pgoutput", p.plugin)...))
 	p.run("admin", "setup.oby")
+}
+
+var loopbackPort = regexp.MustCompile(`127\.0\.0\.1:\d+`)
+
+func atPort(address string, port int) string {
+	return loopbackPort.ReplaceAllString(address, fmt.Sprint("127.0.0.1:", port))
+}
+
+// useProxies must precede setUp. The test's own connections stay direct.
+func (p *pipeline) useProxies() {
+	start := func(server *pgserver.Server) *proxy.Proxy {
+		started, err := proxy.Start(server.Port)
+		must(p.t, err)
+		p.t.Cleanup(started.Close)
+		return started
+	}
+	p.toSource, p.toTarget = start(p.servers.Source), start(p.servers.Target)
+}
+
+// another takes charge of a server that was just made.
+func (p *pipeline) another(server *pgserver.Server, err error) *pgserver.Server {
+	p.t.Helper()
+	must(p.t, err)
+	p.t.Cleanup(func() { must(p.t, server.Remove()) })
+	return server
+}
+
+// moveSource gives the source's address to another server.
+func (p *pipeline) moveSource(to *pgserver.Server) {
+	p.servers.Source, p.Source = to, atPort(p.Source, to.Port)
+	p.toSource.Redirect(to.Port)
+}
+
+// catchUp runs each group once, and compares the tables.
+func (p *pipeline) catchUp() {
+	p.t.Helper()
+	p.run("extract", rig.Extract, "--once")
+	p.run("replicat", rig.Replicat, "--once")
+	p.verify()
+}
+
+// refused runs the program, which must fail and say so.
+func (p *pipeline) refused(want string, args ...string) {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.t.Context(), time.Minute)
+	defer cancel()
+	if out, err := p.Run(ctx, args...); err == nil || !strings.Contains(out, want) {
+		p.t.Fatalf("got %v, %s; want %q", err, out, want)
+	}
+}
+
+// session returns a function that runs statements on one connection.
+func (p *pipeline) session(address string) func(sql string) {
+	conn, err := pgx.Connect(p.t.Context(), address)
+	must(p.t, err)
+	p.t.Cleanup(func() { session.Close(conn) })
+	return func(sql string) {
+		p.t.Helper()
+		_, err := conn.Exec(p.t.Context(), sql)
+		must(p.t, err)
+	}
+}
+
+// says returns a check that a process has printed some text.
+func says(process *child.Process, text string) func() error {
+	return func() error {
+		if out := process.Output(); !strings.Contains(out, text) {
+			return fmt.Errorf("no %q in:\n%s", text, out)
+		}
+		return nil
+	}
 }
 
 func (p *pipeline) run(args ...string) string {

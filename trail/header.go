@@ -44,6 +44,8 @@ type Source struct {
 	Database string `json:"database"`
 	// Encoding is the database's own. The trail is UTF-8 whatever it is.
 	Encoding string `json:"encoding"`
+	// Monetary is its lc_monetary, which says what a money value's number means.
+	Monetary string `json:"monetary,omitempty"`
 	Slot     string `json:"slot"`
 	// Stream is YugabyteDB's id for the slot. Its positions mean nothing in another.
 	Stream string `json:"stream,omitempty"`

@@ -51,7 +51,7 @@ func (e Extract) CheckBegin(reg Registration) error {
 		return nil
 	case begin.LSN != 0 && begin.LSN <= reg.Since.LSN:
 		return beforeSlot(begin, Point{LSN: reg.Since.LSN + 1})
-	case begin.LSN != 0 && begin.LSN <= e.Position.LSN:
+	case begin.LSN != 0 && begin.LSN <= e.Position.LSN && e.Position.Epoch == reg.Since.Epoch:
 		return alreadyRead(begin, Point{LSN: e.Position.LSN + 1})
 	case begin.LSN != 0:
 		return nil

@@ -37,47 +37,64 @@ type Server struct {
 }
 
 // New makes a server and starts it. Settings are "name=value".
-func New(ctx context.Context, settings ...string) (_ *Server, err error) {
-	s := &Server{Password: rand.Text(), settings: settings}
-	if s.programs, err = Programs(); err != nil {
+func New(ctx context.Context, settings ...string) (*Server, error) {
+	programs, err := Programs()
+	if err != nil {
 		return nil, err
 	}
+	return Server{Password: rand.Text(), programs: programs, settings: settings}.create(ctx, (*Server).initialize)
+}
+
+// create starts a server like s, in a new folder whose data comes from fill.
+func (s Server) create(ctx context.Context, fill func(*Server) error) (_ *Server, err error) {
 	if s.dir, err = os.MkdirTemp("", "trailgate-pg-"); err != nil {
 		return nil, err
 	}
-	if err = s.initialize(); err == nil {
+	if s.process = nil; os.Geteuid() == 0 {
+		err = s.giveAway()
+	}
+	if err == nil {
+		err = fill(&s)
+	}
+	if err == nil {
+		s.Port, err = freePort()
+	}
+	if err == nil {
 		err = s.Start(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Remove())
 	}
-	return s, nil
+	return &s, nil
 }
 
 func (s *Server) initialize() error {
-	passwordFile := filepath.Join(s.dir, "password")
-	if err := os.WriteFile(passwordFile, []byte(s.Password), 0o644); err != nil { // the folder is private
+	if err := s.WriteFile("password", s.Password); err != nil {
 		return err
 	}
-	if os.Geteuid() == 0 {
-		if err := s.giveAway(passwordFile); err != nil {
-			return err
-		}
-	}
-	initdb := s.command("initdb", "--pgdata=data", "--username=postgres", "--pwfile="+passwordFile,
-		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
-	if out, err := initdb.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", initdb.Path, err, out)
-	}
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return err
-	}
-	s.Port = int(netip.MustParseAddrPort(listener.Addr().String()).Port())
-	return listener.Close()
+	// An upgrade needs the same choice of checksums, whose default has changed.
+	return s.run("initdb", "--pgdata=data", "--username=postgres", "--pwfile=password",
+		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--data-checksums", "--no-sync")
 }
 
-func (s *Server) giveAway(passwordFile string) error {
+func freePort() (int, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return 0, err
+	}
+	return int(netip.MustParseAddrPort(listener.Addr().String()).Port()), listener.Close()
+}
+
+// WriteFile gives the server a private file. Its data is in the folder "data".
+func (s *Server) WriteFile(name, text string) error {
+	path := filepath.Join(s.dir, name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil || s.owner == nil {
+		return err
+	}
+	return os.Chown(path, int(s.owner.Uid), int(s.owner.Gid))
+}
+
+func (s *Server) giveAway() error {
 	nobody, err := user.Lookup("nobody")
 	if err != nil {
 		return fmt.Errorf("PostgreSQL does not run as root: %w", err)
@@ -85,7 +102,7 @@ func (s *Server) giveAway(passwordFile string) error {
 	uid, uidErr := strconv.Atoi(nobody.Uid)
 	gid, gidErr := strconv.Atoi(nobody.Gid)
 	s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	return errors.Join(uidErr, gidErr, os.Chown(s.dir, uid, gid), os.Chown(passwordFile, uid, gid))
+	return errors.Join(uidErr, gidErr, os.Chown(s.dir, uid, gid))
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
@@ -93,6 +110,18 @@ func (s *Server) command(program string, args ...string) *exec.Cmd {
 	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner}
 	return cmd
 }
+
+func (s *Server) run(program string, args ...string) error {
+	cmd := s.command(program, args...)
+	cmd.Env = append(os.Environ(), "PGPASSWORD="+s.Password)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd.Path, err, out)
+	}
+	return nil
+}
+
+// Version returns the major version.
+func (s *Server) Version() int { return majorVersion(s.programs) }
 
 // Program returns the path of a PostgreSQL program, such as pgbench.
 func (s *Server) Program(name string) string { return filepath.Join(s.programs, name) }
@@ -123,6 +152,9 @@ func (s *Server) Start(ctx context.Context, settings ...string) (err error) {
 	}
 	return ctx.Err()
 }
+
+// Log returns all that the server has logged.
+func (s *Server) Log() string { return s.process.Output() }
 
 // Stop is a fast shutdown.
 func (s *Server) Stop() error { return s.process.Stop(syscall.SIGINT) }

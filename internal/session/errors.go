@@ -45,7 +45,7 @@ func Transient(err error) bool {
 	case "":
 	case "40001", "40P01", LockNotAvailable, // conflicts
 		"57014", "57P01", "57P02", "57P03", "57P05", "25P03", // cancelled, shutting down, starting
-		"53300", // too many connections
+		"53100", "53300", // a full disk, too many connections
 		"25006": // a primary that has become a standby
 		return true
 	case InternalError: // how YugabyteDB before 2024.2.2 reports a conflict with DDL

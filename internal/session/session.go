@@ -79,10 +79,28 @@ func Config(address string) (*pgx.ConnConfig, error) {
 		return nil, fmt.Errorf("the database address: %w", err)
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 15*time.Second)
-	config.DialFunc = (&net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Interval: 5 * time.Second, Count: 4}}).DialContext
+	config.DialFunc = dial
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "trailgate")
-	config.AfterConnect = pin
+	probe := config.Copy()
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		ctx, cancel := context.WithTimeout(ctx, probe.ConnectTimeout)
+		defer cancel()
+		// A node of YugabyteDB shows only its own sessions, and the probe may reach another.
+		if err := pin(ctx, conn); err != nil || versionOf(conn).IsYugabyte() {
+			return err
+		}
+		return watch(ctx, conn, probe)
+	}
 	return config, nil
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Interval: 5 * time.Second, Count: 4}}
+	conn, err := dialer.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return newWatchedConn(conn), nil
 }
 
 // Connect opens a pinned connection.
@@ -113,6 +131,12 @@ func Set(settings []Setting) string {
 		fmt.Fprintf(&sql, "SELECT pg_catalog.set_config('%[1]s', '%[2]s', false) WHERE pg_catalog.current_setting('%[1]s', true) IS NOT NULL; ", s.Name, s.Value)
 	}
 	return sql.String()
+}
+
+// Monetary returns the lc_monetary that the database's applications have.
+func Monetary(ctx context.Context, conn *pgx.Conn) (locale string, err error) {
+	err = conn.QueryRow(ctx, `SELECT split_part(reset_val, '.', 1) FROM pg_settings WHERE name = 'lc_monetary'`).Scan(&locale)
+	return locale, err
 }
 
 // DDL runs a statement that locks users' tables. It gives up quickly, because

@@ -44,11 +44,22 @@ type Engine interface {
 	CheckRoom(context.Context) error
 	// CreateSlot creates the registration's slot, and completes the registration.
 	CreateSlot(ctx context.Context, reg *home.Registration, tables []Selected) error
+	// TakeOver gives the registration a slot on this server, in a new epoch,
+	// unless the server shows that it would not follow the trail without a gap.
+	// It reports whether the slot came along from the old server.
+	TakeOver(ctx context.Context, reg *home.Registration, end TrailEnd, tables []Selected) (carried bool, err error)
 	// Lingers is how long a slot may count as active after its reader has left.
 	Lingers() time.Duration
 	// Resume returns the request's slot, if that can go on without a gap.
 	// START_REPLICATION itself would skip one silently.
 	Resume(context.Context, source.Request) (Slot, error)
+}
+
+// TrailEnd is the last commit that a trail has from its source, or where
+// capture from that source began.
+type TrailEnd struct {
+	Commit   trail.CommitID
+	Timeline int32
 }
 
 // Selected is a table that holds rows, and that a TABLE statement names.

@@ -65,6 +65,9 @@ func (s *stream) open(ctx context.Context, audit bool) (err error) {
 	} else if viaRoot {
 		s.Log.Warn("a publication has publish_via_partition_root, so the source sends nothing when a single partition is truncated")
 	}
+	if s.monetary, err = session.Monetary(ctx, s.SQL); err != nil {
+		return err
+	}
 	s.from = After(s.position)
 	err = pglogrepl.StartReplication(ctx, s.Replication, s.request.Registration.Slot, s.from, pglogrepl.StartReplicationOptions{
 		Mode: pglogrepl.LogicalReplication, PluginArgs: s.plugin.arguments(),
@@ -95,7 +98,7 @@ func (s *stream) Source() trail.Source {
 	reg := s.request.Registration
 	return trail.Source{
 		Kind: reg.Kind, Version: s.Replication.ParameterStatus("server_version"),
-		System: reg.System, Database: reg.Database, Encoding: s.Replication.ParameterStatus("server_encoding"),
+		System: reg.System, Database: reg.Database, Encoding: s.Replication.ParameterStatus("server_encoding"), Monetary: s.monetary,
 		Slot: reg.Slot, Stream: reg.Stream.ID, Plugin: s.start.Plugin, Since: reg.Since, SinceTime: reg.Created,
 	}
 }

@@ -1,7 +1,6 @@
 package logical
 
 import (
-	"crypto/tls"
 	"net"
 	"time"
 )
@@ -25,13 +24,8 @@ type pacedConn struct {
 	heard   time.Time // when bytes last arrived
 }
 
-func socketOf(conn net.Conn) *pacedConn {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
-	socket, _ := conn.(*pacedConn)
-	return socket
-}
+// NetConn lets session.Socket look beneath.
+func (c *pacedConn) NetConn() net.Conn { return c.Conn }
 
 // startStreaming makes a Read time out when nothing arrives for a moment.
 func (c *pacedConn) startStreaming() { c.buffer, c.heard = make([]byte, socketBuffer), time.Now() }

@@ -42,7 +42,7 @@ func (l *Link) Replicate(ctx context.Context) (err error) {
 		return fmt.Errorf("the source's role may not replicate: as a superuser, run ALTER ROLE %s REPLICATION", session.Identifier(config.User))
 	}
 	if err == nil {
-		l.socket = socketOf(l.Replication.Conn())
+		l.socket = session.Socket[*pacedConn](l.Replication)
 	}
 	return err
 }
@@ -81,7 +81,7 @@ func (engines Engines) reconnect(ctx context.Context, address string, reg home.R
 	}
 	if now := s.engine.Identity(); !now.Is(reg.Server) {
 		s.close()
-		return nil, fmt.Errorf("this is %s, but the Extract was registered with %s: use that one's address", now, reg.Server)
+		return nil, fmt.Errorf("this is %s, but the Extract was registered with %s: use that one's address or, if this server has taken its place, run ALTER EXTRACT with NEWSOURCE", now, reg.Server)
 	}
 	return s, nil
 }

@@ -35,6 +35,7 @@ type stream struct {
 	request      source.Request
 	selection    mapping.Selection
 	publications []string
+	monetary     string
 	slot         Slot
 	start        Start
 	from         pglogrepl.LSN // no commit that starts before it is wanted

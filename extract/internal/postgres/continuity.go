@@ -12,6 +12,7 @@ import (
 	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -36,7 +37,15 @@ func (e *engine) Resume(ctx context.Context, req source.Request) (logical.Slot, 
 	if confirmed < logical.After(position) && req.Begin.LSN == 0 {
 		start.Unconfirmed = confirmed
 	}
-	return &slot{conn: e.SQL, start: start}, err
+	if err == nil && plugin != logical.TestDecoding && missesNewlyPublished(session.VersionOf(e.SQL)) {
+		e.Log.Warn("this minor version of PostgreSQL can lose changes to a table that is added to a publication while it is in use: upgrade it, or lock the table in the transaction that adds it")
+	}
+	return &slot{conn: e.SQL, log: e.Log, name: req.Registration.Slot, start: start}, err
+}
+
+// missesNewlyPublished holds before the minor releases of May 2025.
+func missesNewlyPublished(v session.Version) bool {
+	return v.Minor < map[int]int{13: 21, 14: 18, 15: 13, 16: 9, 17: 5}[v.Postgres]
 }
 
 // checkBegin keeps a mistyped LSN from skipping changes that are yet to be made.
@@ -57,22 +66,28 @@ func (e *engine) followTimeline(ctx context.Context, req source.Request) (trail.
 	if e.system.Timeline == req.Timeline {
 		return position, nil
 	}
-	var fork pglogrepl.LSN
-	if e.system.Timeline > req.Timeline {
-		history, err := pglogrepl.TimelineHistory(ctx, e.Replication, e.system.Timeline)
-		if err != nil {
-			return position, err
-		}
-		fork = forkOf(string(history.Content), req.Timeline)
-	}
-	if fork < logical.After(req.LastCommit.ID) {
-		return position, fmt.Errorf("the source is on timeline %d, whose history lacks changes that the trail has from timeline %d, up to %s. %s",
-			e.system.Timeline, req.Timeline, req.LastCommit.ID, logical.StartOver)
-	}
-	if fork < logical.After(position) {
+	fork, err := e.fork(ctx, logical.TrailEnd{Commit: req.LastCommit.ID, Timeline: req.Timeline})
+	if err == nil && fork < logical.After(position) {
 		position = logical.Before(fork, position.Epoch) // nothing was captured in between
 	}
-	return position, nil
+	return position, err
+}
+
+// fork returns where the server's history leaves the trail's timeline, unless
+// that is before the trail's end.
+func (e *engine) fork(ctx context.Context, end logical.TrailEnd) (fork pglogrepl.LSN, err error) {
+	if e.system.Timeline > end.Timeline {
+		history, err := pglogrepl.TimelineHistory(ctx, e.Replication, e.system.Timeline)
+		if err != nil {
+			return 0, err
+		}
+		fork = forkOf(string(history.Content), end.Timeline)
+	}
+	if fork < logical.After(end.Commit) {
+		return 0, fmt.Errorf("the source is on timeline %d, whose history lacks changes that the trail has from timeline %d, up to %s. %s",
+			e.system.Timeline, end.Timeline, end.Commit, logical.StartOver)
+	}
+	return fork, nil
 }
 
 // forkOf returns where a history file leaves the timeline, or 0 if it was never on it.
@@ -96,16 +111,17 @@ func (e *engine) checkSlot(ctx context.Context, slot string, position trail.Comm
 		FROM pg_replication_slots s WHERE slot_name = $1`, slot).Scan(&plugin, &confirmed, &lost, &twoPhase)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
-		return "", 0, fmt.Errorf("replication slot %s does not exist, so changes after %s cannot be read. %s", slot, position, logical.StartOver)
+		return "", 0, fmt.Errorf("replication slot %s does not exist, so changes after %s cannot be read. %s. "+
+			"If this is a promoted standby that nothing has written to yet, run ALTER EXTRACT with NEWSOURCE instead", slot, position, logical.StartOver)
 	case err != nil:
 		return "", 0, err
 	case lost:
 		return "", 0, fmt.Errorf("the source has invalidated replication slot %s and removed the log after %s; see max_slot_wal_keep_size. %s", slot, position, logical.StartOver)
+	case twoPhase:
+		return "", 0, fmt.Errorf("replication slot %s has two_phase on, and would send transactions before they commit. %s", slot, logical.StartOver)
 	case confirmed > logical.After(position):
 		return "", 0, fmt.Errorf("replication slot %s is at %s, ahead of the trail at %s: it was advanced, recreated or read by someone else. %s",
 			slot, confirmed, position, logical.StartOver)
-	case twoPhase:
-		return "", 0, fmt.Errorf("replication slot %s has two_phase on, and would send transactions before they commit. %s", slot, logical.StartOver)
 	}
 	return plugin, confirmed, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/extract/internal/logical"
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/session"
@@ -51,7 +52,7 @@ func (e *engine) checkSettings(ctx context.Context) error {
 	case version.Postgres < oldestVersion:
 		return fmt.Errorf("the source runs PostgreSQL %d, and Trailgate needs %d or later", version.Postgres, oldestVersion)
 	case standby:
-		return errors.New("the source is a standby: name the primary, or name all hosts and add target_session_attrs=read-write")
+		return source.ErrStandby
 	case walLevel != "logical":
 		return fmt.Errorf("the source has wal_level = %s: run ALTER SYSTEM SET wal_level = logical, then restart the server", walLevel)
 	}

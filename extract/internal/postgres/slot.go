@@ -2,9 +2,11 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
@@ -18,6 +20,8 @@ import (
 // little to correct.
 type slot struct {
 	conn  *pgx.Conn
+	log   hclog.Logger
+	name  string
 	start logical.Start
 
 	// The catalog as last read, and the transactions that it then showed.
@@ -27,13 +31,27 @@ type slot struct {
 	nextRead time.Time
 }
 
-func (s *slot) Start() logical.Start                             { return s.start }
-func (s *slot) Review(context.Context, []logical.Selected) error { return nil }
-func (s *slot) Identity(table catalog.Relation) trail.Identity   { return table.Identity }
-func (s *slot) Amend(*trail.Record)                              {}
-func (s *slot) Explain(err error, _ trail.CommitID) error        { return err }
+func (s *slot) Start() logical.Start                           { return s.start }
+func (s *slot) Identity(table catalog.Relation) trail.Identity { return table.Identity }
+func (s *slot) Amend(*trail.Record)                            {}
+func (s *slot) Explain(err error, _ trail.CommitID) error      { return err }
 
 func (s *slot) Acknowledgement(position trail.CommitID) pglogrepl.LSN { return logical.After(position) }
+
+// Review warns when the slot has used half of max_slot_wal_keep_size.
+func (s *slot) Review(ctx context.Context, _ []logical.Selected) error {
+	var status, left string
+	err := s.conn.QueryRow(ctx, `
+		SELECT wal_status, pg_size_pretty(greatest(safe_wal_size, 0)) FROM pg_replication_slots
+		WHERE slot_name = $1 AND safe_wal_size < pg_current_wal_lsn() - restart_lsn`, s.name).Scan(&status, &left)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	if err == nil {
+		s.log.Warn("the source will invalidate the slot if it falls much further behind: raise max_slot_wal_keep_size", "wal_status", status, "safe_wal_size", left)
+	}
+	return err
+}
 
 func (s *slot) Passed(_ context.Context, end, reached home.Point) (bool, error) {
 	return reached.LSN >= end.LSN, nil

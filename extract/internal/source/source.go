@@ -16,6 +16,9 @@ import (
 // ErrReconnect ends a stream that is to be opened again at once.
 var ErrReconnect = errors.New("the stream must be opened again")
 
+// ErrStandby refuses a server that a failover may yet make fit.
+var ErrStandby = errors.New("the source is a standby: name the primary, or name all hosts and add target_session_attrs=read-write")
+
 // Settled is how long a connection must last to count as sound.
 const Settled = time.Minute
 
@@ -23,7 +26,8 @@ const Settled = time.Minute
 type Request struct {
 	Params       *paramfile.File
 	Registration *home.Registration
-	// LastCommit is the trail's last transaction.
+	// LastCommit is the trail's last transaction. If there is none from this
+	// server, it has only an ID: where the registration starts.
 	LastCommit trail.Commit
 	// Position is how far the trail holds the source's log, on Timeline.
 	// It is never before LastCommit.

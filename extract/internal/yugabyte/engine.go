@@ -117,6 +117,10 @@ func (e *engine) CreateSlot(ctx context.Context, reg *home.Registration, selecte
 	return nil
 }
 
+func (e *engine) TakeOver(context.Context, *home.Registration, logical.TrailEnd, []logical.Selected) (bool, error) {
+	return false, errors.New("NEWSOURCE is for PostgreSQL: a YugabyteDB cluster keeps its slots through upgrades and failovers, and another cluster needs a new Extract")
+}
+
 func streamTable(r catalog.Relation) home.StreamTable {
 	return home.StreamTable{Name: r.Name, Identity: r.Identity, Storage: r.Storage, Read: true}
 }

@@ -120,6 +120,9 @@ func (t *Target) Table(ctx context.Context, name trail.Name) (*catalog.Table, er
 	return catalog.Named(ctx, t.conn, name)
 }
 
+// Monetary returns the database's own lc_monetary.
+func (t *Target) Monetary(ctx context.Context) (string, error) { return session.Monetary(ctx, t.conn) }
+
 // Statements returns how many statements the session has prepared.
 func (t *Target) Statements() int { return len(t.statements) }
 
