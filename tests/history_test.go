@@ -78,7 +78,8 @@ func (d *differential) check(t *rapid.T) {
 			_, err = r.Verify(t.Context())
 		}
 		if err != nil {
-			t.Fatalf("%s %s: %v", way.name, way.parameter, err)
+			t.Logf("%s %s: %v", way.name, way.parameter, err)
+			t.Fatal("the target differs") // rapid shrinks only what fails again in the same words
 		}
 		if i == 0 {
 			d.histories, d.changes = d.histories+1, d.changes+changes

@@ -42,8 +42,6 @@ func (postgreSQL) changeOne(r rowSQL, match string) string {
 	return r.change(fmt.Sprintf("(t.tableoid, t.ctid) = (SELECT t.tableoid, t.ctid FROM %s WHERE %s LIMIT 1)", r.table(), match))
 }
 
-func (postgreSQL) empty(t *plan.Truncate) string { return truncateSQL(t) }
-
 type yugabyteDB struct{}
 
 // settings keep COPY from committing on its way.

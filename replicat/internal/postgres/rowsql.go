@@ -235,16 +235,3 @@ func (r rowSQL) identical(i int) string {
 	}
 	return fmt.Sprintf("t.%s %s (SELECT %s) AND %s", r.name(i), column.Equals, value, sameText)
 }
-
-// truncateSQL never cascades: the source lists every table that its statement
-// reached, and any other is not ours to empty.
-func truncateSQL(t *plan.Truncate) string {
-	tables := make([]string, len(t.Tables))
-	for i, table := range t.Tables {
-		tables[i] = only(table)
-	}
-	if t.RestartIdentity {
-		return "TRUNCATE " + strings.Join(tables, ", ") + " RESTART IDENTITY"
-	}
-	return "TRUNCATE " + strings.Join(tables, ", ")
-}

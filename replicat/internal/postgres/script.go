@@ -68,7 +68,7 @@ func (s *Script) Begin(c *trail.Commit) {
 // Write prints a change.
 func (s *Script) Write(c *plan.Change) error {
 	if c.Op == trail.OpTruncate {
-		s.printf("%s;\n", truncateSQL(c.Truncate))
+		s.printf("%s;\n", postgreSQL{}.empty(c.Truncate))
 		return nil
 	}
 	sql, err := rowSQL{c, func(o operand) string { return literal(o.of(c)) }}.statement(postgreSQL{})
