@@ -17,6 +17,8 @@ linters:
         trail:
           list-mode: lax
           files: ["${base-path}/trail/*.go"]
+          allow:
+            - github.com/trailgate/trailgate/internal/fuzztest
           deny:
             - { pkg: github.com/trailgate/trailgate, desc: a trail is read without the rest }
             - { pkg: github.com/jackc, desc: a trail knows no database }
@@ -26,6 +28,7 @@ linters:
           allow:
             - github.com/trailgate/trailgate/internal/syntax
             - github.com/trailgate/trailgate/internal/doctest
+            - github.com/trailgate/trailgate/internal/fuzztest
           deny:
             - { pkg: github.com/trailgate/trailgate, desc: parameters are read without the rest }
             - { pkg: github.com/jackc, desc: reading parameters opens no connection }

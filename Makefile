@@ -1,7 +1,11 @@
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LINTER := bin/golangci-lint-v2.14.0
+VERSIONS := 13 18
+FUZZTIME := 5m
+# The tests wait more than they compute, so more of them run at once than there are cores.
+TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -parallel=6
 
-.PHONY: build demo test soak bench lint docs postgres
+.PHONY: build demo test test-matrix soak fuzz bench lint docs postgres
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/trailgate ./cmd/trailgate
@@ -10,10 +14,20 @@ demo: build postgres
 	bin/trailgate demo
 
 test: postgres
-	go test -race -count=1 ./...
+	$(TEST) -race ./...
+
+# Each version is upgraded to the newest in the tests that run pg_upgrade.
+test-matrix:
+	@set -e; next=$$(sh scripts/postgres-version.sh 18); for version in $(VERSIONS); do \
+		echo "PostgreSQL $$version"; programs=$$(sh scripts/postgres-version.sh $$version); \
+		PG_BIN=$$programs PG_BIN_NEXT=$$next $(TEST) ./tests; \
+	done
 
 soak: postgres
-	TRAILGATE_SOAK=1 go test -count=1 -timeout=2h -v -run Killed ./tests
+	TRAILGATE_SOAK=1 go test -count=1 -timeout=3h -parallel=4 -v -run 'Chaos|Histories|OwnLimit|Crashes' ./extract ./tests
+
+fuzz:
+	sh scripts/fuzz.sh $(FUZZTIME)
 
 bench: build postgres
 	go run ./tests/bench $(BENCHFLAGS)

@@ -40,15 +40,20 @@ func New(dir string, out io.Writer, log hclog.Logger) *Client {
 // Run runs a script, and stops at its first failing command. If one is
 // mistyped, none runs. The name is for messages.
 func (c *Client) Run(ctx context.Context, name string, script io.Reader) error {
+	actions, err := c.parse(name, script)
+	for i := 0; i < len(actions) && err == nil && !c.exited; i++ {
+		err = actions[i](ctx, c)
+	}
+	return err
+}
+
+func (c *Client) parse(name string, script io.Reader) ([]action, error) {
 	statements, err := syntax.Parse(name, script)
 	actions := make([]action, len(statements))
 	for i := 0; i < len(statements) && err == nil; i++ {
 		actions[i], err = c.read(statements[i])
 	}
-	for i := 0; i < len(actions) && err == nil && !c.exited; i++ {
-		err = actions[i](ctx, c)
-	}
-	return err
+	return actions, err
 }
 
 func (c *Client) read(args *syntax.Args) (action, error) {
@@ -76,6 +81,7 @@ func (c *Client) read(args *syntax.Args) (action, error) {
 // ctx. It hands each failure to report, and goes on.
 func (c *Client) Prompt(ctx context.Context, in io.Reader, report func(error)) error {
 	lines := bufio.NewScanner(in)
+	lines.Buffer(nil, syntax.MaxSize)
 	scanned := make(chan bool, 1)
 	for !c.exited {
 		c.printf("trailgate> ")
@@ -85,6 +91,9 @@ func (c *Client) Prompt(ctx context.Context, in io.Reader, report func(error)) e
 			c.printf("\n")
 			return nil
 		case more := <-scanned:
+			if errors.Is(lines.Err(), bufio.ErrTooLong) {
+				return errors.New("the line is longer than 1 MiB, the limit for commands")
+			}
 			if !more {
 				c.printf("\n")
 				return lines.Err()

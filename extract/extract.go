@@ -49,11 +49,15 @@ func Run(ctx context.Context, opts Options) error {
 	if err = c.save(); err == nil {
 		err = c.run(ctx)
 	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+	if isFull(err) {
 		err = fmt.Errorf("%w. Nothing is lost, since the source keeps all that was not synced: make room, and start again", err)
 	}
 	err = c.saved.Run.End(err, opts.Once)
 	return errors.Join(err, c.save())
+}
+
+func isFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
 }
 
 // claim locks the group, and loads its checkpoint.
@@ -79,20 +83,20 @@ func (c *capture) run(ctx context.Context) error {
 	if err := home.MakeFolder(filepath.Dir(c.files().String())); err != nil {
 		return err
 	}
-	return c.captureTo(ctx, c.files())
+	return c.captureTo(ctx, c.files(), int64(c.saved.Trails[0].Megabytes)<<20)
 }
 
 func (c *capture) files() trail.Files { return trail.At(c.home.Path(c.saved.Trails[0].Prefix)) }
 
-func (c *capture) openTrail(files trail.Files) (err error) {
+func (c *capture) openTrail(files trail.Files, fileSize int64) (err error) {
 	out := c.saved.Trails[0]
-	c.writer, err = trail.OpenWriter(files, trail.WriterOptions{ID: out.ID, FileSize: int64(out.Megabytes) << 20, Synced: out.Synced})
+	c.writer, err = trail.OpenWriter(files, trail.WriterOptions{ID: out.ID, FileSize: fileSize, Synced: out.Synced})
 	return err
 }
 
 // captureTo recovers the trail, and fills it over as many connections as it takes.
-func (c *capture) captureTo(ctx context.Context, files trail.Files) error {
-	if err := c.openTrail(files); err != nil {
+func (c *capture) captureTo(ctx context.Context, files trail.Files, fileSize int64) error {
+	if err := c.openTrail(files, fileSize); err != nil {
 		return err
 	}
 	policy := retry.Policy{Forever: !c.once, Log: c.log, Progress: func() trail.CommitID { return c.saved.Position }}

@@ -33,7 +33,7 @@ func NewSource(ctx context.Context, opts Options) (h Handover, err error) {
 	if err := c.configure(); err != nil {
 		return h, err
 	}
-	if err := c.openTrail(c.files()); err != nil {
+	if err := c.openTrail(c.files(), 0); err != nil { // only to find its end
 		return h, err
 	}
 	r := logical.Registrar{Engines: engines, Address: c.params.Database.Address, Group: c.group, Log: c.log}

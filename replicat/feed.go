@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -160,6 +161,8 @@ func (f *feed) end(rec *trail.Record) error {
 	case f.bounds.skips(rec.Commit):
 		b.dropOpen()
 		b.commit(rec, true)
+	case f.discarding:
+		return fmt.Errorf("%w: the trail's files changed while transaction %s was being read", session.ErrInterrupted, rec.Commit.ID)
 	default:
 		b.commit(rec, false)
 	}

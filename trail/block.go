@@ -105,7 +105,7 @@ func (b *block) check(offset int64) error {
 	case b.kind < kindData || b.kind > kindRollover || b.flags&^knownFlags != 0:
 		return fmt.Errorf("a block of kind %d with flags %#x %w", b.kind, b.flags, errNewer)
 	case b.stored > maxStored || b.raw > maxRaw:
-		return fmt.Errorf("a block claims %d bytes", max(b.stored, b.raw))
+		return fmt.Errorf("a block claims %d bytes, and one holds at most 1 MiB", max(b.stored, b.raw))
 	case b.offset != offset:
 		return fmt.Errorf("this block was written at offset %d", b.offset)
 	}

@@ -11,8 +11,9 @@ import (
 var (
 	// errNextFile: the cursor now stands at the start of the next file.
 	errNextFile = errors.New("next file")
-	// errVoided: a restarted writer has ended the file before the cursor.
-	errVoided = errors.New("read past the file's final end")
+	// errVoided: a restarted writer has ended the file before the cursor, or
+	// the file itself is no longer there.
+	errVoided = errors.New("the trail has changed beneath its reader")
 )
 
 // Tail says how the files present end.

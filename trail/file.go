@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 )
 
@@ -24,11 +25,29 @@ type file struct {
 }
 
 func (f Files) openFile(h header) (*file, error) {
-	handle, err := f.open(h.Seq)
+	handle, err := f.reopen(h)
 	if err != nil {
 		return nil, err
 	}
 	return &file{header: h, files: f, salt: h.salt(), handle: handle}, nil
+}
+
+// reopen returns errVoided unless the name still belongs to the file with that
+// header. A crash can take a new file's name, and the next writer uses it again.
+func (f Files) reopen(h header) (ReadFile, error) {
+	handle, err := f.open(h.Seq)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errVoided
+	}
+	if err != nil {
+		return nil, err
+	}
+	var crc [4]byte
+	if n, _ := handle.ReadAt(crc[:], h.size-4); n == 4 && order.Uint32(crc[:]) != h.crc {
+		_ = handle.Close()
+		return nil, errVoided
+	}
+	return handle, nil
 }
 
 // close cannot lose anything: the file was only read.
@@ -37,7 +56,7 @@ func (f *file) close() { _ = f.handle.Close() }
 // refresh forgets all that was read, and follows the name to the file that now
 // has it: rsync replaces a file rather than appending to it.
 func (f *file) refresh() error {
-	handle, err := f.files.open(f.Seq)
+	handle, err := f.files.reopen(f.header)
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,8 @@ type header struct {
 	// Encryption is reserved.
 	Encryption json.RawMessage `json:"encryption,omitempty"`
 
-	size int64 // where the first block starts
+	size int64  // where the first block starts
+	crc  uint32 // of the JSON
 }
 
 func (h *header) progress() progress { return progress{last: h.Last.ID, latest: h.LatestTime} }
@@ -81,10 +82,14 @@ func (h *header) salt() uint32 { return checksum(order.AppendUint32([]byte(h.ID)
 
 func (h *header) encode() ([]byte, error) {
 	body, err := json.Marshal(h)
+	return frameHeader(body), err
+}
+
+func frameHeader(body []byte) []byte {
 	b := order.AppendUint32([]byte(fileMagic), FormatVersion)
 	b = order.AppendUint32(b, uint32(len(body)))
 	b = order.AppendUint32(b, checksum(b))
-	return order.AppendUint32(append(b, body...), checksum(body)), err
+	return order.AppendUint32(append(b, body...), checksum(body))
 }
 
 var errShortHeader = errors.New("the file ends inside its header")
@@ -138,6 +143,6 @@ func decodeHeader(r io.Reader) (h header, err error) {
 	if checksum(body[:size]) != order.Uint32(body[size:]) {
 		return h, errors.New("the file header fails its checksum")
 	}
-	h.size = preambleSize + int64(len(body))
+	h.size, h.crc = preambleSize+int64(len(body)), order.Uint32(body[size:])
 	return h, json.Unmarshal(body[:size], &h)
 }

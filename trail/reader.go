@@ -85,7 +85,10 @@ func (r *Reader) decodeNext() (rec *Record, err error) {
 // abandons changes that Next has returned.
 func (r *Reader) load() (abandoned bool, err error) {
 	if r.cursor == nil {
-		return false, r.seek()
+		if err := r.seek(); !errors.Is(err, errVoided) {
+			return false, err
+		}
+		return false, nil
 	}
 	b, payload, err := r.cursor.next()
 	switch {
@@ -140,6 +143,9 @@ func (r *Reader) Peek() (commit *Commit, err error) {
 		return nil, ErrEnd
 	}
 	ahead, err := r.cursor.fork()
+	if errors.Is(err, errVoided) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}

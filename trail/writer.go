@@ -154,7 +154,9 @@ func (w *Writer) declare(table *Table) uint64 {
 		number = uint64(len(w.layouts))
 		w.layouts[table] = number
 		layout, err := json.Marshal(table)
-		w.fail(err)
+		if w.fail(err); len(layout) > maxRaw-2*binary.MaxVarintLen64 {
+			w.fail(fmt.Errorf("the layout of %s takes %d bytes, and a block holds at most 1 MiB: leave the table out", table.Name, len(layout)))
+		}
 		w.writeSmall(typeLayout, append(binary.AppendUvarint(nil, number), layout...))
 		w.flags |= hasLayouts
 	}
@@ -164,7 +166,7 @@ func (w *Writer) declare(table *Table) uint64 {
 // writeSmall writes a record that a seek must find whole in one block.
 func (w *Writer) writeSmall(typ byte, body []byte) {
 	if frameSize(len(body)) > maxRaw {
-		w.fail(fmt.Errorf("a record of type %d takes %d bytes, more than a block", typ, len(body)))
+		w.fail(fmt.Errorf("a %s record takes %d bytes, and a block holds at most 1 MiB", Op(typ), len(body)))
 		return
 	}
 	w.beginRecord(typ, len(body))

@@ -18,6 +18,7 @@ const (
 	ExclusionViolation       = "23P01"
 	InsufficientPrivilege    = "42501"
 	UndefinedObject          = "42704"
+	ProgramLimitExceeded     = "54000"
 	ObjectInUse              = "55006"
 	LockNotAvailable         = "55P03"
 	UndefinedFile            = "58P01"

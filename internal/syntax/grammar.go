@@ -17,8 +17,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// MaxSize is the most bytes that Parse reads.
+const MaxSize = 1 << 20
+
 const (
-	maxSize  = 1 << 20
 	maxDepth = 64
 
 	quotedPart = `"(?:[^"\n]|"")*"`
@@ -71,11 +73,11 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // Parse returns the statements of r, each with its keyword still to be read.
 // The name is for messages.
 func Parse(name string, r io.Reader) ([]*Args, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, xunicode.BOMOverride(transform.Nop)), maxSize+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, xunicode.BOMOverride(transform.Nop)), MaxSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
-	if len(text) > maxSize {
+	if len(text) > MaxSize {
 		return nil, fmt.Errorf("%s is larger than 1 MiB, the limit for parameter and command files", name)
 	}
 	src := newSource(name, lineEnds.Replace(string(text)))

@@ -3,6 +3,7 @@ package logical
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pglogrepl"
 
@@ -130,6 +131,10 @@ func (s *stream) explain(err error) error {
 		return s.publicationTooNew(err)
 	case session.CharacterNotInRepertoire, session.UntranslatableCharacter:
 		return fmt.Errorf("after %s the source holds text that cannot be converted to UTF-8 (%w), and the slot cannot pass it. Correct the data. %s", s.position, err, StartOver)
+	}
+	if session.Code(err) == session.ProgramLimitExceeded || strings.Contains(err.Error(), "invalid memory alloc request size") {
+		return fmt.Errorf("after %s the source has a row that takes more than 1 GB as text, which it cannot send (%w). "+
+			"Get past it with ALTER EXTRACT, which skips all up to a position, and reload the tables that were changed meanwhile", s.position, err)
 	}
 	return s.slot.Explain(err, s.position)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/trailgate/trailgate/internal/fuzztest"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -75,6 +76,33 @@ func TestStrayAbortIsCountedAndOtherSurprisesAreErrors(t *testing.T) {
 		for size := range len(msg) {
 			if _, _, err := inTransaction(t).Decode([]byte(msg[:size])); err == nil {
 				t.Errorf("the cut message %q was accepted", msg[:size])
+			}
+		}
+	}
+}
+
+// FuzzDecoder sends three messages, since one can describe the rows of the next.
+func FuzzDecoder(f *testing.F) {
+	for _, msg := range []string{insert, update, remove, truncate, "Y\x00\x00\x00\x19a\x00b\x00"} {
+		f.Add([]byte(relation), []byte(msg), []byte(commit))
+	}
+	f.Fuzz(func(t *testing.T, first, second, third []byte) {
+		fuzztest.Bounded(t, 200*(len(first)+len(second)+len(third)), func() { decodeAnyhow(t, first, second, third) })
+	})
+}
+
+func decodeAnyhow(t *testing.T, messages ...[]byte) {
+	d := inTransaction(t)
+	for _, msg := range messages {
+		rec, rel, err := d.Decode(msg)
+		switch {
+		case err != nil:
+			return
+		case rel != nil:
+			d.Define(rel.OID, &trail.Table{Columns: make([]trail.Column, len(rel.Columns))})
+		case rec != nil && rec.Table != nil:
+			if width := len(rec.Table.Columns); len(rec.Old) != 0 && len(rec.Old) != width || rec.Op != trail.OpDelete && len(rec.New) != width {
+				t.Fatalf("%d and %d values for %d columns", len(rec.Old), len(rec.New), width)
 			}
 		}
 	}

@@ -1,12 +1,14 @@
 package testdecoding
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/fuzztest"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -156,20 +158,24 @@ func FuzzDecoder(f *testing.F) {
 		f.Add([]byte(update), []byte(message))
 	}
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		d := inTransaction(t)
-		for _, message := range [][]byte{first, second} {
-			rec, err := d.Decode(t.Context(), 0x100, message)
-			if err != nil {
-				return
-			}
-			if rec == nil || rec.Table == nil {
-				continue
-			}
-			for _, row := range [][]trail.Value{rec.Old, rec.New} {
-				if len(row) != 0 && len(row) != len(rec.Table.Columns) {
-					t.Errorf("%d values for %d columns", len(row), len(rec.Table.Columns))
-				}
+		fuzztest.Bounded(t, 500*(len(first)+len(second)), func() { decodeAnyhow(t, bytes.Clone(first), bytes.Clone(second)) })
+	})
+}
+
+func decodeAnyhow(t *testing.T, messages ...[]byte) {
+	d := inTransaction(t)
+	for _, message := range messages {
+		rec, err := d.Decode(t.Context(), 0x100, message)
+		if err != nil {
+			return
+		}
+		if rec == nil || rec.Table == nil {
+			continue
+		}
+		for _, row := range [][]trail.Value{rec.Old, rec.New} {
+			if len(row) != 0 && len(row) != len(rec.Table.Columns) {
+				t.Fatalf("%d values for %d columns", len(row), len(rec.Table.Columns))
 			}
 		}
-	})
+	}
 }
