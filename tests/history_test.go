@@ -42,6 +42,7 @@ type differential struct {
 	*pipeline
 	yugabyte           string
 	histories, changes int64
+	failed             bool
 }
 
 const emptySchema = "DROP SCHEMA IF EXISTS trailgate, public CASCADE; CREATE SCHEMA public;"
@@ -78,7 +79,10 @@ func (d *differential) check(t *rapid.T) {
 			_, err = r.Verify(t.Context())
 		}
 		if err != nil {
-			t.Logf("%s %s: %v", way.name, way.parameter, err)
+			if t.Logf("%s %s: %v", way.name, way.parameter, err); !d.failed {
+				d.failed = true
+				d.t.Logf("before shrinking: %s %s: %v", way.name, way.parameter, err)
+			}
 			t.Fatal("the target differs") // rapid shrinks only what fails again in the same words
 		}
 		if i == 0 {

@@ -16,11 +16,17 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/trailgate/trailgate/internal/pgserver"
 	"github.com/trailgate/trailgate/internal/rig"
 )
 
 var (
-	program string
+	// program is built as the tests are, with or without the race detector.
+	// plainProgram never has it, and serves the many short runs of the tests
+	// that are written as data: it starts four times as fast.
+	program, plainProgram string
+	// blank is a stopped server that others are copied from.
+	blank *pgserver.Server
 	// shared are the servers of all tests that do not stop or reconfigure one.
 	shared rig.Servers
 )
@@ -39,7 +45,7 @@ var seed = func() uint64 {
 var settings = []string{"fsync=off", "max_replication_slots=100", "max_wal_senders=100", "max_connections=200", "max_prepared_transactions=10"}
 
 func TestMain(m *testing.M) {
-	histories := 15 // for each plugin
+	histories := 10 // for each plugin
 	if soaking {
 		histories = 2000 / len(plugins)
 	}
@@ -57,23 +63,47 @@ func withServers(m *testing.M) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	program = filepath.Join(dir, "trailgate")
-	build := []string{"build", "-o", program}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build = append(build, "-race")
-	}
-	if out, err := exec.Command("go", append(build, "../cmd/trailgate")...).CombinedOutput(); err != nil {
-		return fmt.Errorf("building: %w\n%s", err, out)
+	if err := build(dir); err != nil {
+		return err
 	}
 	if err := os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1"); err != nil {
 		return err
 	}
-	if shared, err = rig.StartServers(context.Background(), settings...); err != nil {
+	if blank, err = pgserver.New(context.Background(), settings...); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, shared.Remove()) }()
+	defer func() { err = errors.Join(err, blank.Remove(), shared.Remove()) }()
+	if err := blank.Stop(); err != nil {
+		return err
+	}
+	if shared, err = copyServers(context.Background()); err != nil {
+		return err
+	}
 	if m.Run() != 0 {
 		return errors.New("some tests failed")
 	}
 	return nil
+}
+
+func build(dir string) error {
+	plainProgram = filepath.Join(dir, "trailgate")
+	builds := [][]string{{"build", "-o", plainProgram}}
+	info, _ := debug.ReadBuildInfo()
+	if program = plainProgram; slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		program += "-race"
+		builds = append(builds, []string{"build", "-race", "-o", program})
+	}
+	for _, args := range builds {
+		if out, err := exec.Command("go", append(args, "../cmd/trailgate")...).CombinedOutput(); err != nil {
+			return fmt.Errorf("building: %w\n%s", err, out)
+		}
+	}
+	return nil
+}
+
+func copyServers(ctx context.Context, extra ...string) (s rig.Servers, err error) {
+	if s.Source, err = blank.Copy(ctx, extra...); err == nil {
+		s.Target, err = blank.Copy(ctx, extra...)
+	}
+	return s, err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -79,9 +78,9 @@ func newPipeline(t *testing.T, servers rig.Servers, plugin string) *pipeline {
 // ownServers returns servers that the test may stop.
 func ownServers(extra ...string) func(*testing.T) rig.Servers {
 	return func(t *testing.T) rig.Servers {
-		servers, err := rig.StartServers(t.Context(), slices.Concat(extra, settings)...)
-		must(t, err)
+		servers, err := copyServers(t.Context(), extra...)
 		t.Cleanup(func() { must(t, servers.Remove()) })
+		must(t, err)
 		return servers
 	}
 }

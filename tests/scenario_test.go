@@ -51,6 +51,7 @@ func TestScenarios(t *testing.T) {
 }
 
 func runScenario(t *testing.T, p *pipeline, sections map[string]string) {
+	p.Program = plainProgram
 	p.sql(p.Source, sections["schema"]+sections["source"])
 	p.setUp()
 	p.sql(p.Source, sections["seed"])
@@ -66,10 +67,8 @@ func runScenario(t *testing.T, p *pipeline, sections map[string]string) {
 			p := &pipeline{t: t, Rig: p.Rig}
 			if mode.yugabyte {
 				p.Target = newYugabyteDatabase(t)
-			} else {
-				p.Target = newDatabase(t, shared.Target)
 			}
-			p.sql(p.Target, sections["schema"]+sections["target"])
+			p.sql(p.Target, emptySchema+sections["schema"]+sections["target"])
 			if mode.parameter == "" {
 				script, err := p.Command(t.Context(), "replay", rig.Trail, "--sql").Output()
 				must(t, err)

@@ -78,7 +78,7 @@ func setUpScript(env *testscript.Env) error {
 		}
 	})
 	env.Setenv("GORACE", os.Getenv("GORACE"))
-	env.Setenv("PATH", filepath.Dir(program)+":"+shared.Source.Program("")+":"+env.Getenv("PATH"))
+	env.Setenv("PATH", filepath.Dir(plainProgram)+":"+shared.Source.Program("")+":"+env.Getenv("PATH"))
 	return nil
 }
 

@@ -153,9 +153,6 @@ func (s *Server) Start(ctx context.Context, settings ...string) (err error) {
 	return ctx.Err()
 }
 
-// Log returns all that the server has logged.
-func (s *Server) Log() string { return s.process.Output() }
-
 // Stop is a fast shutdown.
 func (s *Server) Stop() error { return s.process.Stop(syscall.SIGINT) }
 

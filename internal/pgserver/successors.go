@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 )
 
@@ -20,9 +21,11 @@ func (s *Server) Standby(ctx context.Context, slot string) (*Server, error) {
 // Promote makes a standby the primary.
 func (s *Server) Promote() error { return s.run("pg_ctl", "promote", "--pgdata=data") }
 
-// Copy starts a copy of a stopped server's files, slots included.
-func (s *Server) Copy(ctx context.Context) (*Server, error) {
-	return s.create(ctx, func(restored *Server) error {
+// Copy starts a copy of a stopped server's files, slots included, with more settings.
+func (s *Server) Copy(ctx context.Context, settings ...string) (*Server, error) {
+	like := *s
+	like.settings = slices.Concat(s.settings, settings)
+	return like.create(ctx, func(restored *Server) error {
 		return exec.CommandContext(ctx, "cp", "-pR", filepath.Join(s.dir, "data"), restored.dir).Run()
 	})
 }

@@ -137,6 +137,9 @@ func (c *session) greet(ctx context.Context, client net.Conn) (net.Conn, error) 
 	}
 	c.strict = startup.Parameters["application_name"] == "trailgate"
 	conn, err := pgconn.Connect(ctx, c.backing)
+	if err == nil {
+		err = conn.SyncConn(ctx) // or a read of its own may still be waiting
+	}
 	if err != nil {
 		return nil, err
 	}
