@@ -53,7 +53,7 @@ linters:
             - { pkg: github.com/trailgate/trailgate/internal/ops, desc: imports run one way }
         below-the-client:
           list-mode: lax
-          files: ["!${base-path}/cmd/**/*.go", "!${base-path}/adminclient/*.go"]
+          files: ["!${base-path}/cmd/**/*.go", "!${base-path}/adminclient/*.go", "!${base-path}/tests/*.go"]
           deny:
             - { pkg: github.com/trailgate/trailgate/adminclient, desc: imports run one way }
   exclusions:

@@ -18,6 +18,7 @@ const beginUsage = "BEGIN NOW | BEGIN time | LSN lsn | EOF"
 // begin is where a command tells an Extract to start.
 type begin struct {
 	point    home.Point
+	epoch    uint32
 	now, eof bool
 }
 
@@ -27,7 +28,7 @@ func readBegin(args *syntax.Args) (b begin) {
 		b.eof = true
 	case "LSN":
 		id, err := trail.ParseCommitID(args.Text("a position such as 0/16B3748"))
-		if b.point.LSN = id.LSN; err != nil || id.Epoch != 1 || id.LSN == 0 {
+		if b.point.LSN, b.epoch = id.LSN, id.Epoch; err != nil || id.LSN == 0 {
 			args.Failf("expected a position such as 0/16B3748, not %s", args.Shown())
 		}
 	case "BEGIN":
@@ -54,6 +55,9 @@ func readTime(args *syntax.Args) time.Time {
 func (c *Client) resolve(ctx context.Context, group string, b begin) (home.Point, error) {
 	if b.eof {
 		return ops.SourceEnd(ctx, c.extract(group), c.loggedIn)
+	}
+	if b.epoch > 1 { // a bare LSN is one of the present source
+		return b.point, ops.CheckEpoch(c.home, group, b.epoch)
 	}
 	if time.Until(b.point.Time) > time.Minute {
 		c.log.Warn("that time is in the future, and all changes until then will be skipped: check its time zone, and correct it with ALTER EXTRACT before the Extract runs")
@@ -99,7 +103,7 @@ func readAlterExtract(args *syntax.Args) action {
 func (c *Client) newSource(ctx context.Context, group string) error {
 	h, err := extract.NewSource(ctx, c.extract(group))
 	if h.Carried {
-		return c.confirm(err, "Extract %s altered. Slot %s came along, so the trail goes on without a gap after %s.", group, h.Slot, h.Since)
+		return c.confirm(err, "Extract %s altered. Slot %s came along with the upgrade, and the trail goes on after %s.", group, h.Slot, h.Since)
 	}
 	last := "The trail has no transaction since REGISTER EXTRACT"
 	if !h.Last.ID.IsZero() {

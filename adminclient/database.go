@@ -77,6 +77,12 @@ func readRegister(args *syntax.Args) action {
 
 func readUnregister(args *syntax.Args) action {
 	group := args.GroupName()
+	if args.Accept("FORCE") {
+		return func(ctx context.Context, c *Client) error {
+			left, err := extract.Forget(ctx, c.extract(group))
+			return c.confirm(err, "Extract %s unregistered in this home only. Drop %s on any server that still has the slot, or it keeps its log for ever.", group, describe(left))
+		}
+	}
 	return withLogin(func(ctx context.Context, c *Client, database paramfile.Database) error {
 		dropped, err := extract.Unregister(ctx, c.extract(group), database)
 		if err == nil {

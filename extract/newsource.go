@@ -12,7 +12,7 @@ import (
 // Handover is where a trail passes from one source to the next.
 type Handover struct {
 	Slot string
-	// Carried is set if the slot came along, which proves that nothing is missing.
+	// Carried is set if the slot was there already, as pg_upgrade leaves one that was read to its end.
 	Carried bool
 	// Last is the trail's last transaction, or zero if it has none.
 	Last trail.Commit
@@ -36,7 +36,7 @@ func NewSource(ctx context.Context, opts Options) (h Handover, err error) {
 	if err := c.openTrail(c.files(), 0); err != nil { // only to find its end
 		return h, err
 	}
-	r := logical.Registrar{Engines: engines, Address: c.params.Database.Address, Group: c.group, Log: c.log}
+	r := logical.Registrar{Engines: engines, Address: c.params.Database.Address, Group: c.group, Records: c.home.Registrations(), Log: c.log}
 	reg, carried, err := r.NewSource(ctx, c.registration, logical.TrailEnd{Commit: c.lastCommit().ID, Timeline: c.saved.Timeline}, c.params)
 	if err != nil {
 		return h, err

@@ -64,6 +64,18 @@ func Unregister(ctx context.Context, opts Options, database paramfile.Database) 
 	})
 }
 
+// Forget removes the home's record of what Register created, for a source that
+// is gone. It opens no connection.
+func Forget(ctx context.Context, opts Options) (Registration, error) {
+	return withRegistrar(ctx, opts, paramfile.Database{}, func(_ home.Home, r logical.Registrar) (home.Registration, error) {
+		reg, err := r.Records.Load(r.Group)
+		if err == nil {
+			err = r.Records.Delete(r.Group)
+		}
+		return reg, err
+	})
+}
+
 // End returns the position that follows all that has committed on a registered
 // Extract's source. If the source cannot tell, lsn is 0 and its time serves.
 func End(ctx context.Context, opts Options, database paramfile.Database) (lsn uint64, now time.Time, err error) {

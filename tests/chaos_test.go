@@ -103,7 +103,9 @@ func (c *chaos) recover() { c.eventually(c.bank.advances(), c.running...) }
 
 // end kills a group, which must not have ended by itself.
 func (c *chaos) end(group int) {
-	c.eventually(func() error { return nil }, c.running[group])
+	if !c.running[group].Running() {
+		c.t.Fatalf("%s ended by itself:\n%s", groups[group][0], c.running[group].Output())
+	}
 	_ = c.running[group].Stop(syscall.SIGKILL)
 }
 

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/trailgate/trailgate/internal/rig"
@@ -72,17 +73,24 @@ func TestASourceThatLacksCapturedCommitsIsRefused(t *testing.T) {
 func TestAnotherSystemIsFollowedOnlyOnRequestAndOnlyUnwritten(t *testing.T) {
 	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
 		p.withOneTable()
-		must(t, p.servers.Source.Stop())
-		p.moveSource(p.another(p.servers.Source.Upgrade(t.Context())))
+		old := p.servers.Source
+		must(t, old.Stop())
+		rolledBack := p.another(old.Copy(t.Context()))
+		upgraded := p.another(old.Upgrade(t.Context()))
+		must(t, upgraded.Stop())
+		p.moveSource(p.another(upgraded.Copy(t.Context())))
 		p.refused("but the Extract was registered with", groups[0]...)
 
 		p.sql(p.Source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots; UPDATE t SET n = n")
 		p.eventually(p.holds(p.Source, "SELECT n_tup_upd > 0 FROM pg_stat_user_tables"))
 		p.refused("public.t has been changed here", newSource...)
+		p.sql(p.Source, `DROP TABLE t; CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY FULL;
+			SELECT format('ALTER PUBLICATION %I ADD TABLE t', pubname) FROM pg_publication \gexec`)
+		p.refused("its tables' OIDs differ", newSource...)
 		must(t, p.holds(p.Source, "SELECT count(*) = 0 FROM pg_replication_slots")())
 
-		p.sql(p.Source, "SELECT pg_stat_reset()")
-		p.eventually(p.holds(p.Source, "SELECT n_tup_upd = 0 FROM pg_stat_user_tables"))
+		must(t, upgraded.Start(t.Context()))
+		p.moveSource(upgraded)
 		if out := p.run(newSource...); !strings.Contains(out, "the trail goes on after 2:") {
 			t.Error(out)
 		}
@@ -90,11 +98,45 @@ func TestAnotherSystemIsFollowedOnlyOnRequestAndOnlyUnwritten(t *testing.T) {
 		p.sql(p.Source, "INSERT INTO t VALUES (2)")
 		p.catchUp()
 
+		p.refused("the source of eshop is in epoch 2", "admin", "-c", "ALTER EXTRACT eshop, LSN 3:1/0")
+		p.refused("cannot begin at 0/1", "admin", "-c", "ALTER EXTRACT eshop, LSN 2:0/1")
+
+		// The old server still has its slot, and would send old rows under new names.
+		p.moveSource(rolledBack)
+		p.refused("was the source before an earlier NEWSOURCE", newSource...)
+		p.moveSource(upgraded)
+		if out := p.run("admin", "-c", "UNREGISTER EXTRACT eshop, FORCE"); !strings.Contains(out, "Drop replication slot eshop_") {
+			t.Error(out)
+		}
+		p.refused("REGISTER EXTRACT", groups[0]...)
+
 		// One trail holds both epochs.
 		p.Target = newDatabase(t, p.servers.Target)
 		p.sql(p.Target, "CREATE TABLE t (n int)")
 		p.run("replay", rig.Trail, "--to", p.Target)
 		p.verify()
+	})
+}
+
+func TestAnInterruptedNewSourceCanBeRepeated(t *testing.T) {
+	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
+		p.withOneTable()
+		standby := p.another(p.servers.Source.Standby(t.Context(), "standby"))
+		must(t, standby.Promote())
+		p.moveSource(standby)
+		// An open transaction holds the slot up until nobody is left to hear of it.
+		holder := p.session(p.Source)
+		holder("BEGIN; SELECT txid_current()")
+		admin := p.start(newSource...)
+		p.eventually(p.holds(p.Source, "SELECT count(*) = 1 FROM pg_replication_slots"), admin)
+		p.toSource.Stall(true)
+		holder("COMMIT")
+		p.eventually(p.holds(p.Source, "SELECT NOT active FROM pg_replication_slots"), admin)
+		_ = admin.Stop(syscall.SIGKILL)
+
+		p.sql(p.Source, "INSERT INTO t VALUES (2)")
+		p.run(newSource...)
+		p.catchUp()
 	})
 }
 

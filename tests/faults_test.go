@@ -115,7 +115,7 @@ func TestALargeTransactionIsSeenWholeDespiteCutConnections(t *testing.T) {
 
 func TestTransactionsArriveInCommitOrderAcrossARestart(t *testing.T) {
 	// An open transaction would hold up other tests' REGISTER.
-	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
+	withEachPlugin(t, ownServers(), func(_ *testing.T, p *pipeline) {
 		p.onBoth("CREATE TABLE t (n int)")
 		p.setUp()
 		long := p.session(p.Source)
@@ -128,12 +128,17 @@ func TestTransactionsArriveInCommitOrderAcrossARestart(t *testing.T) {
 }
 
 func TestAnIdleSlotAdvances(t *testing.T) {
-	withEachPlugin(t, sharedServers, func(_ *testing.T, p *pipeline) {
+	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
 		p.sql(p.Source, "CREATE TABLE t (n int)")
 		p.setUp()
 		extract := p.start(groups[0]...)
-		written := strings.TrimSpace(p.sql(p.Source, "CREATE SCHEMA other; CREATE TABLE other.t AS SELECT generate_series(1, 10000); SELECT pg_current_wal_lsn()"))
-		p.eventually(p.holds(p.Source, "SELECT confirmed_flush_lsn >= '"+written+"' FROM pg_replication_slots WHERE database = current_database()"), extract)
+		for _, database := range []string{p.Source, newDatabase(t, p.servers.Source)} {
+			written := strings.TrimSpace(p.sql(database, "CREATE SCHEMA other; CREATE TABLE other.t AS SELECT generate_series(1, 10000); SELECT pg_current_wal_lsn()"))
+			p.eventually(func() error {
+				p.sql(p.Source, "CHECKPOINT") // decoding can restart only at one
+				return p.holds(p.Source, "SELECT least(confirmed_flush_lsn, restart_lsn) >= '"+written+"' FROM pg_replication_slots")()
+			}, extract)
+		}
 		_ = extract.Stop(syscall.SIGKILL)
 		p.run("extract", rig.Extract, "--once") // the slot is ahead of the last commit, and that is no gap
 	})

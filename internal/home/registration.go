@@ -21,6 +21,10 @@ type Registration struct {
 	Since   trail.CommitID `json:"since"`
 	Created time.Time      `json:"created,omitzero"`
 	Stream  Stream         `json:"stream,omitzero"`
+	// FormerSystems are those that NEWSOURCE has left behind.
+	FormerSystems []string `json:"former_systems,omitempty"`
+	// Successor is the server on which an unfinished NEWSOURCE may have made the slot.
+	Successor string `json:"successor,omitempty"`
 	// Tables are the database's as they were last seen, then their former states.
 	Tables []KnownTable `json:"tables,omitempty"`
 }

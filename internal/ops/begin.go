@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/trailgate/trailgate/extract"
@@ -44,6 +45,15 @@ func checkBegin(h home.Home, group string, record home.Extract) error {
 		return err
 	}
 	return record.CheckBegin(reg)
+}
+
+// CheckEpoch refuses a position that is not of the group's present source.
+func CheckEpoch(h home.Home, group string, epoch uint32) error {
+	reg, err := h.Registrations().Load(group)
+	if err == nil && epoch != reg.Since.Epoch {
+		return fmt.Errorf("that position is in epoch %d, and the source of %s is in epoch %d: give a position of the present source", epoch, group, reg.Since.Epoch)
+	}
+	return err
 }
 
 // SourceEnd returns the point that follows all that has committed on a group's

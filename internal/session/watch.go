@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,8 +12,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// watchInterval is the silence after which a connection is looked into.
-const watchInterval = 10 * time.Second
+const (
+	// watchInterval is the silence after which a connection is looked into.
+	watchInterval = 10 * time.Second
+	// Bytes that were written may still be on their way, in buffers that hold
+	// up to maxInFlight. They get the time that the slowest link needs.
+	maxInFlight    = 8 << 20
+	bytesPerSecond = 64 << 10
+)
 
 var errDeadLink = fmt.Errorf("%w: the server and Trailgate were each waiting for the other, so something between them drops the traffic", ErrInterrupted)
 
@@ -24,6 +31,7 @@ type watchedConn struct {
 	net.Conn
 	// Reads and writes that have begun, and those that have returned.
 	begun, ended atomic.Int64
+	unanswered   atomic.Int64 // bytes written since the server last sent any
 	dead         atomic.Bool
 	closed       context.Context
 	close        context.CancelFunc
@@ -35,8 +43,30 @@ func newWatchedConn(conn net.Conn) *watchedConn {
 	return c
 }
 
-func (c *watchedConn) Read(p []byte) (int, error)  { return c.count(c.Conn.Read, p) }
-func (c *watchedConn) Write(p []byte) (int, error) { return c.count(c.Conn.Write, p) }
+func (c *watchedConn) Read(p []byte) (int, error) {
+	n, err := c.count(c.Conn.Read, p)
+	if n > 0 {
+		c.unanswered.Store(0)
+	}
+	return n, err
+}
+
+// Write goes in pieces, so that a long upload shows progress.
+func (c *watchedConn) Write(p []byte) (written int, err error) {
+	for piece := range slices.Chunk(p, 4*bytesPerSecond) {
+		c.unanswered.Add(int64(len(piece)))
+		n, err := c.count(c.Conn.Write, piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+// patience is how long a silence may be the link's slowness.
+func (c *watchedConn) patience() time.Duration {
+	return watchInterval + time.Duration(min(c.unanswered.Load(), maxInFlight)/bytesPerSecond)*time.Second
+}
 
 func (c *watchedConn) count(transfer func([]byte) (int, error), p []byte) (int, error) {
 	c.begun.Add(1)
@@ -72,16 +102,17 @@ func watch(ctx context.Context, conn *pgconn.PgConn, probe *pgx.ConnConfig) erro
 	return err
 }
 
-const backendID = `pg_catalog.concat(pid, ' ', extract(epoch FROM backend_start))`
+// backendID reads the same whatever the session's settings are.
+const backendID = `pg_catalog.concat(pid, ' ', pg_catalog.to_char(backend_start AT TIME ZONE 'UTC', 'YYYYMMDDHH24MISSUS'))`
 
 func (c *watchedConn) run(backend string, probe *pgx.ConnConfig) {
-	for tick := time.Tick(watchInterval); ; {
+	for {
 		ended := c.ended.Load()
 		waiting := c.begun.Load() > ended
 		select {
 		case <-c.closed.Done():
 			return
-		case <-tick:
+		case <-time.After(c.patience()):
 		}
 		if silent := func() bool { return c.ended.Load() == ended }; waiting && silent() {
 			c.lookInto(backend, probe, silent)

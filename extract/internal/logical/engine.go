@@ -46,8 +46,8 @@ type Engine interface {
 	CreateSlot(ctx context.Context, reg *home.Registration, tables []Selected) error
 	// TakeOver gives the registration a slot on this server, in a new epoch,
 	// unless the server shows that it would not follow the trail without a gap.
-	// It reports whether the slot came along from the old server.
-	TakeOver(ctx context.Context, reg *home.Registration, end TrailEnd, tables []Selected) (carried bool, err error)
+	// It reports whether the slot was there already.
+	TakeOver(context.Context, Succession) (carried bool, err error)
 	// Lingers is how long a slot may count as active after its reader has left.
 	Lingers() time.Duration
 	// Resume returns the request's slot, if that can go on without a gap.
@@ -60,6 +60,15 @@ type Engine interface {
 type TrailEnd struct {
 	Commit   trail.CommitID
 	Timeline int32
+}
+
+// Succession is what a server needs to take the place of a group's source.
+type Succession struct {
+	Registration *home.Registration
+	End          TrailEnd
+	Tables       []Selected
+	// Remember stores the registration.
+	Remember func() error
 }
 
 // Selected is a table that holds rows, and that a TABLE statement names.

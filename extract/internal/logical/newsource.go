@@ -11,7 +11,7 @@ import (
 )
 
 // NewSource returns the registration for the server that has taken the place of
-// the group's source, and whether the slot came along. It does not save it.
+// the group's source, and whether the slot came along. The caller saves it.
 func (r Registrar) NewSource(ctx context.Context, reg home.Registration, end TrailEnd, params *paramfile.File) (_ home.Registration, carried bool, err error) {
 	s, err := r.Engines.connect(ctx, r.Address, r.Log)
 	if err != nil {
@@ -33,15 +33,20 @@ func (r Registrar) NewSource(ctx context.Context, reg home.Registration, end Tra
 		err = s.checkCoverage(ctx, inv, publications)
 	}
 	if err == nil {
+		carried, err = s.engine.TakeOver(ctx, Succession{
+			Registration: &reg, End: end, Tables: inv.selected(), Remember: func() error { return r.Records.Save(r.Group, reg) },
+		})
+	}
+	if err == nil {
 		err = s.publishGenerated(ctx, reg.Publication)
 	}
 	if err != nil {
 		return reg, false, err
 	}
-	if carried, err = s.engine.TakeOver(ctx, &reg, end, inv.selected()); err != nil {
-		return reg, false, err
+	if s.engine.Identity().System != reg.System {
+		reg.FormerSystems = append(reg.FormerSystems, reg.System)
 	}
-	reg.Server, reg.Tables = s.engine.Identity(), knownTables(inv.all)
+	reg.Server, reg.Tables, reg.Successor = s.engine.Identity(), knownTables(inv.all), ""
 	err = s.SQL.QueryRow(ctx, `SELECT now()`).Scan(&reg.Created)
 	return reg, carried, err
 }

@@ -81,7 +81,7 @@ func (engines Engines) reconnect(ctx context.Context, address string, reg home.R
 	}
 	if now := s.engine.Identity(); !now.Is(reg.Server) {
 		s.close()
-		return nil, fmt.Errorf("this is %s, but the Extract was registered with %s: use that one's address or, if this server has taken its place, run ALTER EXTRACT with NEWSOURCE", now, reg.Server)
+		return nil, fmt.Errorf("this is %s, but the Extract was registered with %s: use that one's address or, if this server has taken its place, run ALTER EXTRACT with NEWSOURCE. To give up a source that is gone, run UNREGISTER EXTRACT with FORCE", now, reg.Server)
 	}
 	return s, nil
 }

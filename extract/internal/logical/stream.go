@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -55,6 +56,8 @@ type stream struct {
 	changes   int       // returned of the open transaction
 	paused    bool      // Next has returned nil since it last received
 	nextCheck time.Time
+	warning   string // the source's latest
+	warned    time.Time
 }
 
 func (s *stream) Position() trail.CommitID { return s.position }
@@ -122,7 +125,11 @@ func (s *stream) handle(ctx context.Context, msg pgproto3.BackendMessage) (*trai
 		if msg.Routine == "LoadPublications" {
 			return nil, s.publicationTooNew(errors.New(msg.Message))
 		}
-		s.Log.Warn("the source warns", "message", msg.Message)
+		// Some come with every status that is sent.
+		if msg.Message != s.warning || time.Since(s.warned) > time.Minute {
+			s.warning, s.warned = msg.Message, time.Now()
+			s.Log.Warn("the source warns", "message", strings.TrimSpace(msg.Message+". "+msg.Detail+" "+msg.Hint))
+		}
 	case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 		return nil, s.explain(fmt.Errorf("%w: the source ended the stream", session.ErrInterrupted))
 	}

@@ -112,7 +112,7 @@ func (e *engine) checkSlot(ctx context.Context, slot string, position trail.Comm
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return "", 0, fmt.Errorf("replication slot %s does not exist, so changes after %s cannot be read. %s. "+
-			"If this is a promoted standby that nothing has written to yet, run ALTER EXTRACT with NEWSOURCE instead", slot, position, logical.StartOver)
+			"Only after a planned switchover, in which the Extract read the old source to its end and nothing has written here, run ALTER EXTRACT with NEWSOURCE instead", slot, position, logical.StartOver)
 	case err != nil:
 		return "", 0, err
 	case lost:

@@ -117,7 +117,7 @@ func (e *engine) CreateSlot(ctx context.Context, reg *home.Registration, selecte
 	return nil
 }
 
-func (e *engine) TakeOver(context.Context, *home.Registration, logical.TrailEnd, []logical.Selected) (bool, error) {
+func (e *engine) TakeOver(context.Context, logical.Succession) (bool, error) {
 	return false, errors.New("NEWSOURCE is for PostgreSQL: a YugabyteDB cluster keeps its slots through upgrades and failovers, and another cluster needs a new Extract")
 }
 
