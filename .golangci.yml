@@ -24,9 +24,12 @@ linters:
             - { pkg: github.com/jackc, desc: a trail knows no database }
         paramfile:
           list-mode: lax
-          files: ["${base-path}/paramfile/*.go", "${base-path}/internal/syntax/*.go"]
+          files: ["${base-path}/paramfile/*.go", "${base-path}/internal/{syntax,expr,rule}/*.go"]
           allow:
             - github.com/trailgate/trailgate/internal/syntax
+            - github.com/trailgate/trailgate/internal/expr
+            - github.com/trailgate/trailgate/internal/rule
+            - github.com/trailgate/trailgate/internal/moment
             - github.com/trailgate/trailgate/internal/doctest
             - github.com/trailgate/trailgate/internal/fuzztest
           deny:

@@ -57,6 +57,9 @@ func (c *Client) parse(name string, script io.Reader) ([]action, error) {
 }
 
 func (c *Client) read(args *syntax.Args) (action, error) {
+	if !args.More() {
+		return nil, args.Finish() // it could not be parsed
+	}
 	for _, command := range c.commands {
 		if !args.Accept(strings.Fields(command.name)...) {
 			continue

@@ -31,6 +31,13 @@ func readAddTrail(args *syntax.Args) action {
 	}
 }
 
+func readDeleteTrail(args *syntax.Args) action {
+	prefix := args.Text("a trail prefix")
+	return func(ctx context.Context, c *Client) error {
+		return c.confirm(ops.DeleteTrail(ctx, c.home, prefix), "Trail %s deleted. Its files stay.", prefix)
+	}
+}
+
 func readAddReplicat(args *syntax.Args) action {
 	group := args.GroupName()
 	args.Choice("EXTTRAIL")

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/report"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -23,7 +26,7 @@ const (
 	idleCheckpointInterval = 5 * time.Second
 )
 
-// capture moves a source's changes into a trail.
+// capture moves a source's changes into its trails.
 type capture struct {
 	home         home.Home
 	group        string
@@ -35,29 +38,29 @@ type capture struct {
 	registration home.Registration
 
 	saved    home.Extract
-	writer   *trail.Writer
-	started  bool           // the writer has its file
-	end      home.Point     // where a run with once stops
+	trails   outputs // in the order of both saved and params
+	sorter   *sorter
+	counter  *report.Counter
+	started  bool           // the writers have their files
+	end      home.Point     // where the run stops, once that is known
 	position trail.CommitID // how far the stream's transactions have been dealt with
 	stalls   int
 	failing  time.Time // since when connections have been breaking early
-
-	transactions, changes int64
 }
 
-// lastCommit is the trail's last one, or else where its present source starts.
+// errStop ends a run that has got as far as its parameters ask.
+var errStop = errors.New("stop")
+
+// lastCommit is the last in any trail, or else where the present source starts.
 func (c *capture) lastCommit() trail.Commit {
-	if last := c.writer.Last(); last.ID.Compare(c.registration.Since) > 0 {
-		return last
-	}
-	return trail.Commit{ID: c.registration.Since}
+	return slices.MaxFunc(append(c.trails.lasts(), trail.Commit{ID: c.registration.Since}), byID)
 }
 
 func (c *capture) request() source.Request {
-	last := c.lastCommit()
+	inAll := slices.MinFunc(c.trails.lasts(), byID).ID
 	req := source.Request{
-		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: last, Timeline: c.saved.Timeline, Heard: c.saved.Heard,
-		Position: slices.MaxFunc([]trail.CommitID{c.saved.Position, last.ID}, trail.CommitID.Compare),
+		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: c.lastCommit(), Timeline: c.saved.Timeline, Heard: c.saved.Heard,
+		Position: slices.MaxFunc([]trail.CommitID{c.saved.Position, inAll, c.registration.Since}, trail.CommitID.Compare),
 		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls,
 		Remember: func() error { return c.home.Registrations().Save(c.group, c.registration) },
 	}
@@ -77,6 +80,7 @@ func (c *capture) connection(ctx context.Context) error {
 		return err
 	}
 	defer stream.Close()
+	defer c.sorter.disconnect()
 	start, opened := stream.Position(), time.Now()
 	if c.position = start; c.saved.Begin.IsAt(start) {
 		c.log.Info("skipped " + c.saved.Begin.Skips())
@@ -85,13 +89,15 @@ func (c *capture) connection(ctx context.Context) error {
 	if err := c.begin(ctx, stream); err != nil {
 		return err
 	}
-	take := func(rec *trail.Record) error { return c.write(rec, stream) }
+	take := func(rec *trail.Record) error { return c.write(ctx, rec, stream) }
 	if c.saved.Begin.IsZero() {
-		c.log.Info("capturing", "slot", c.registration.Slot, "after", start, "trail", c.saved.Trails[0].Prefix)
+		c.log.Info("capturing", "slot", c.registration.Slot, "after", start, "trail", strings.Join(c.params.Trails, ", "))
 	} else if take, err = c.seek(ctx, stream); err != nil {
 		return err
 	}
-	err = c.pump(ctx, stream, take)
+	if err = c.pump(ctx, stream, take); errors.Is(err, errStop) {
+		err = nil
+	}
 	if c.stalls++; c.position != start {
 		c.stalls = 0
 	}
@@ -100,7 +106,7 @@ func (c *capture) connection(ctx context.Context) error {
 	}
 	// However the stream ended, its whole transactions are kept, and the source
 	// sends the open one again from its start.
-	if err := c.writer.Abandon(); err != nil {
+	if err := c.sorter.abandon(); err != nil {
 		return err
 	}
 	if err := c.checkpoint(stream); err != nil {
@@ -116,11 +122,12 @@ func (c *capture) begin(ctx context.Context, stream source.Stream) (err error) {
 		}
 	}
 	if !c.started {
-		if err := c.writer.Start(stream.Source()); err != nil {
+		if err := c.trails.each(func(o *output) error { return o.Start(stream.Source()) }); err != nil {
 			return err
 		}
 		c.started = true
 	}
+	c.sorter.learn(stream.Source())
 	// The timeline is on record before the trail holds anything from it.
 	return c.checkpoint(stream)
 }
@@ -136,7 +143,7 @@ func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*tra
 		if err := take(rec); err != nil {
 			return err
 		}
-		if c.once && (rec == nil || rec.Op.Ends()) {
+		if !c.end.IsZero() && (rec == nil || rec.Op.Ends()) {
 			if done, err := stream.Passed(ctx, c.end); done || err != nil {
 				return err
 			}
@@ -149,7 +156,7 @@ func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*tra
 		}
 		if now := time.Now(); now.After(due) {
 			due = now.Add(checkpointInterval)
-			if err := c.checkpointIfNeeded(stream); err != nil {
+			if err := c.everySecond(ctx, stream); err != nil {
 				return err
 			}
 		}
@@ -157,21 +164,40 @@ func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*tra
 }
 
 // write lets readers see, in a pause, what has arrived.
-func (c *capture) write(rec *trail.Record, stream source.Stream) error {
-	if rec == nil {
+func (c *capture) write(ctx context.Context, rec *trail.Record, stream source.Stream) error {
+	switch end := c.params.Running.End; {
+	case rec == nil:
 		c.position = stream.Position()
-		return c.writer.Flush()
+		return c.trails.each((*output).Flush)
+	case !rec.Op.Ends():
+		return c.sorter.change(ctx, rec)
+	case rec.Op == trail.OpAbandon:
+		c.position = stream.Position()
+		return c.sorter.abandon()
+	case !end.IsZero() && !rec.Commit.Time.Before(end):
+		return errStop
 	}
-	if err := c.writer.Write(rec); err != nil {
+	events, err := c.sorter.commit(rec)
+	if err != nil {
 		return err
 	}
-	if !rec.Op.Ends() {
-		c.changes++
-		return nil
+	c.position = stream.Position()
+	c.noteCommit(rec.Commit)
+	return c.act(events, stream)
+}
+
+// act does what a transaction's events ask for after it.
+func (c *capture) act(events rule.Events, stream source.Stream) error {
+	if events&rule.Rollover != 0 {
+		if err := c.trails.each((*output).RollOver); err != nil {
+			return err
+		}
 	}
-	if c.position = stream.Position(); rec.Op == trail.OpCommit {
-		c.transactions++
-		c.noteCommit(rec.Commit)
+	switch {
+	case events&rule.Stop != 0:
+		return errStop
+	case events&rule.Checkpoint != 0:
+		return c.checkpoint(stream)
 	}
 	return nil
 }
@@ -182,21 +208,34 @@ func (c *capture) noteCommit(commit *trail.Commit) {
 	}
 }
 
-func (c *capture) checkpointIfNeeded(stream source.Stream) error {
+func (c *capture) everySecond(ctx context.Context, stream source.Stream) (err error) {
+	c.counter.Note(c.sorter.changes)
+	// On an idle source, no later transaction comes to end the run.
+	if end := c.params.Running.End; !end.IsZero() && c.end.IsZero() && stream.Heard().After(end) {
+		if c.end, err = stream.End(ctx); err != nil {
+			return err
+		}
+	}
 	if c.position == c.saved.Position && time.Since(c.saved.Run.Checkpointed) < idleCheckpointInterval {
 		return nil
 	}
 	return c.checkpoint(stream)
 }
 
-// checkpoint's order is what keeps a crash from losing changes: the trail,
+// checkpoint's order is what keeps a crash from losing changes: the trails,
 // then dirchk, and only then the source, which forgets what it is told.
 func (c *capture) checkpoint(stream source.Stream) error {
-	synced, err := c.writer.Sync()
-	if err != nil {
+	synced := slices.Clone(c.saved.Trails)
+	for i, out := range c.trails {
+		var err error
+		if synced[i].Synced, err = out.Sync(); err != nil {
+			return err
+		}
+	}
+	if err := c.sorter.sync(); err != nil {
 		return err
 	}
-	c.saved.Trails[0].Synced, c.saved.Position, c.saved.Timeline = synced, c.position, stream.Timeline()
+	c.saved.Trails, c.saved.Position, c.saved.Timeline = synced, c.position, stream.Timeline()
 	c.saved.Heard = stream.Heard()
 	c.saved.Run.Checkpoint(stream.Lag())
 	if err := c.save(); err != nil {

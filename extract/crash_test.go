@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/report"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -24,7 +27,7 @@ func TestACrashAtAnyOperationLosesAndRepeatsNothing(t *testing.T) {
 		for m := range mishaps {
 			operations := 0
 			for struck := true; struck; operations++ {
-				w := newWorld(t, uint64(operations))
+				w := newWorld(t, uint64(operations), "aa")
 				struck = w.run(m, operations)
 				w.finish()
 			}
@@ -43,8 +46,9 @@ func TestCrashesInARowLoseAndRepeatNothing(t *testing.T) {
 			seeds = 5000
 		}
 		for seed := range seeds {
-			w := newWorld(t, seed)
-			for w.run(mishap(w.disk.random.IntN(int(mishaps))), w.disk.random.IntN(1+w.disk.random.IntN(60))) {
+			w := newWorld(t, seed, []string{"bb", "aa"}[seed%2:]...)
+			operations := []int{240, 60}[seed%2] // enough for some run to get through
+			for w.run(mishap(w.disk.random.IntN(int(mishaps))), w.disk.random.IntN(1+w.disk.random.IntN(operations))) {
 			}
 			w.finish()
 		}
@@ -73,14 +77,23 @@ type world struct {
 	story  string
 	disk   *disk
 	dirchk home.Extract
+	params *paramfile.File
 	// acknowledged is what the source has forgotten.
 	acknowledged trail.CommitID
 	// One keeps its trail.Reader, and the other starts anew from its checkpoint each time.
 	steady, restarting follower
 }
 
-func newWorld(t *testing.T, seed uint64) *world {
-	w := &world{t: t, story: fmt.Sprint("seed ", seed), dirchk: home.Extract{Trails: []home.Trail{{ID: "test"}}}}
+// The last of the trails is the one that the two readers follow.
+func newWorld(t *testing.T, seed uint64, trails ...string) *world {
+	w := &world{t: t, story: fmt.Sprint("seed ", seed, ", trails ", trails)}
+	var text string
+	for _, prefix := range trails {
+		text, w.dirchk.Trails = text+"EXTTRAIL "+prefix+"\nTABLE s.t;\n", append(w.dirchk.Trails, home.Trail{ID: prefix, Prefix: prefix})
+	}
+	var err error
+	w.params, err = paramfile.Parse("e.prm", strings.NewReader(text))
+	w.check("the parameters", err)
 	w.disk = &disk{names: map[string]*inode{}, random: rand.New(rand.NewPCG(seed, 0)), observe: w.observe}
 	w.steady.reader = trail.NewReader(w.files(), trail.Start{})
 	return w
@@ -107,7 +120,11 @@ func (w *world) run(m mishap, after int) (struck bool) {
 		}
 		return err
 	}
-	err := c.captureTo(w.t.Context(), w.files(), 900)
+	c.params = w.params
+	err := c.openTrails(func(t home.Trail) (trail.Files, int64, error) { return trail.In(w.disk, t.Prefix), 900, nil })
+	if err == nil {
+		err = c.captureAll(w.t.Context(), &report.Discards{})
+	}
 	if struck = w.disk.struck; !struck || !errors.Is(err, errGone) && !isFull(err) {
 		w.check("the Extract", err)
 	}
@@ -119,11 +136,15 @@ func (w *world) run(m mishap, after int) (struck bool) {
 // finish lets the Extract complete its work, then cuts the power once more.
 func (w *world) finish() {
 	w.run(tailsLost, math.MaxInt)
-	fresh := follower{reader: trail.NewReader(w.files(), trail.Start{})}
-	w.check("a fresh reader", fresh.read())
 	w.check("the steady reader", w.steady.read())
 	w.check("the restarting reader", w.restart())
-	if got := []int{fresh.applied, w.steady.applied, w.restarting.applied}; slices.Min(got) != len(sizes) {
+	got := []int{w.steady.applied, w.restarting.applied}
+	for _, t := range w.dirchk.Trails {
+		fresh := follower{reader: trail.NewReader(trail.In(w.disk, t.Prefix), trail.Start{})}
+		w.check("a fresh reader", fresh.read())
+		got = append(got, fresh.applied)
+	}
+	if slices.Min(got) != len(sizes) {
 		w.t.Fatalf("%s: the readers have %v of %d transactions", w.story, got, len(sizes))
 	}
 }

@@ -1,4 +1,4 @@
-// Package extract captures a source database's committed changes into a trail.
+// Package extract captures a source database's committed changes into trails.
 package extract
 
 import (
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -14,7 +15,9 @@ import (
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/moment"
+	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/sqlexec"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -80,25 +83,47 @@ func (c *capture) run(ctx context.Context) error {
 	if err := c.configure(); err != nil {
 		return err
 	}
-	if err := home.MakeFolder(filepath.Dir(c.files().String())); err != nil {
+	running := c.params.Running
+	discards, err := report.OpenDiscards(c.home, c.group, running.Discards, c.log)
+	if err != nil {
 		return err
 	}
-	return c.captureTo(ctx, c.files(), int64(c.saved.Trails[0].Megabytes)<<20)
+	defer discards.Close()
+	c.once = c.once || running.Once
+	schedule := sqlexec.Schedule{Address: c.params.Database.Address, Scripts: running.Scripts, Forever: !c.once, Log: c.log}
+	return schedule.Around(ctx, func(ctx context.Context) error {
+		if err := c.openTrails(c.filesOf); err != nil {
+			return err
+		}
+		return c.captureAll(ctx, discards)
+	})
 }
 
-func (c *capture) files() trail.Files { return trail.At(c.home.Path(c.saved.Trails[0].Prefix)) }
-
-func (c *capture) openTrail(files trail.Files, fileSize int64) (err error) {
-	out := c.saved.Trails[0]
-	c.writer, err = trail.OpenWriter(files, trail.WriterOptions{ID: out.ID, FileSize: fileSize, Synced: out.Synced})
-	return err
+func (c *capture) filesOf(t home.Trail) (_ trail.Files, fileSize int64, err error) {
+	path := c.home.Path(t.Prefix)
+	return trail.At(path), int64(t.Megabytes) << 20, home.MakeFolder(filepath.Dir(path))
 }
 
-// captureTo recovers the trail, and fills it over as many connections as it takes.
-func (c *capture) captureTo(ctx context.Context, files trail.Files, fileSize int64) error {
-	if err := c.openTrail(files, fileSize); err != nil {
-		return err
+// openTrails recovers each trail, and changes none.
+func (c *capture) openTrails(filesOf func(home.Trail) (trail.Files, int64, error)) error {
+	for _, t := range c.saved.Trails {
+		files, fileSize, err := filesOf(t)
+		if err != nil {
+			return err
+		}
+		writer, err := trail.OpenWriter(files, trail.WriterOptions{ID: t.ID, FileSize: fileSize, Synced: t.Synced})
+		if err != nil {
+			return err
+		}
+		c.trails = append(c.trails, &output{Writer: writer})
 	}
+	return nil
+}
+
+// captureAll fills the trails over as many connections as it takes.
+func (c *capture) captureAll(ctx context.Context, discards *report.Discards) error {
+	c.sorter = newSorter(c.params, c.trails, discards, c.log)
+	c.counter = report.NewCounter(c.params.Running.Counts, c.log)
 	policy := retry.Policy{Forever: !c.once, Log: c.log, Progress: func() trail.CommitID { return c.saved.Position }}
 	err := policy.Do(ctx, func() error {
 		for {
@@ -107,11 +132,11 @@ func (c *capture) captureTo(ctx context.Context, files trail.Files, fileSize int
 			}
 		}
 	})
-	if closeErr := c.writer.Close(); closeErr != nil {
+	if closeErr := c.trails.each((*output).Close); closeErr != nil {
 		return closeErr
 	}
 	if c.started {
-		c.log.Info("stopped", "position", c.saved.Position, "transactions", c.transactions, "changes", c.changes)
+		c.log.Info("stopped", "position", c.saved.Position, "transactions", c.sorter.transactions, "changes", c.sorter.changes)
 	}
 	if expiry := c.registration.Expiry(c.saved.Run.Checkpointed); c.started && !expiry.IsZero() {
 		c.log.Info("with the source's default settings, the slot expires unless the Extract runs again by " + moment.Echo(expiry.Truncate(time.Minute)))
@@ -125,29 +150,43 @@ func (c *capture) configure() (err error) {
 	if c.params, err = c.home.Params(paramfile.Extract, c.group); err != nil {
 		return err
 	}
-	for _, notice := range c.params.Notices {
-		c.log.Warn(notice)
-	}
 	if c.registration, err = c.home.Registrations().Load(c.group); err != nil {
 		return err
 	}
-	switch p := c.params; {
-	case c.registration.Since.IsZero():
+	if c.registration.Since.IsZero() {
 		return fmt.Errorf("REGISTER EXTRACT %[1]s did not finish: run UNREGISTER EXTRACT %[1]s, and register again", c.group)
-	case p.Database.Address == "":
-		return fmt.Errorf("%s needs a line such as: SOURCEDB 'postgres://user@host/database'", p.Name)
-	case len(p.Trails) == 0:
-		return fmt.Errorf("%s needs a line such as: EXTTRAIL dirdat/aa", p.Name)
-	case len(p.Rules) == 0:
-		return fmt.Errorf("%s needs a line such as `TABLE public.*;`", p.Name)
-	case len(c.saved.Trails) == 0:
-		return fmt.Errorf("%s has no trail yet: in trailgate admin, run ADD EXTTRAIL %s, EXTRACT %[1]s", c.group, p.Trails[0])
-	case !c.home.SamePath(p.Trails[0], c.saved.Trails[0].Prefix):
-		return fmt.Errorf("%s says EXTTRAIL %s, but ADD EXTTRAIL gave the Extract %s: correct the file", p.Name, p.Trails[0], c.saved.Trails[0].Prefix)
+	}
+	if err := home.Adopt(c.params, c.log); err != nil {
+		return err
+	}
+	if err := c.orderTrails(); err != nil {
+		return err
 	}
 	if c.saved.Position.Epoch == c.registration.Since.Epoch {
 		return nil
 	}
 	c.saved.Timeline, c.saved.Heard = c.registration.Timeline, c.registration.Created
 	return c.saved.CheckBegin(c.registration)
+}
+
+// orderTrails puts the checkpoint's trails in the file's order. The two must
+// name the same: one that was left out of a run would have a gap.
+func (c *capture) orderTrails() error {
+	p, left := c.params, slices.Clone(c.saved.Trails)
+	var ordered []home.Trail
+	for _, prefix := range p.Trails {
+		i := slices.IndexFunc(left, func(t home.Trail) bool { return c.home.SamePath(prefix, t.Prefix) })
+		switch {
+		case i < 0 && len(p.Trails) == 1 && len(left) == 1:
+			return fmt.Errorf("%s says EXTTRAIL %s, but ADD EXTTRAIL gave the Extract %s: correct the file", p.Name, prefix, left[0].Prefix)
+		case i < 0:
+			return fmt.Errorf("%s has no trail %s yet: in trailgate admin, run ADD EXTTRAIL %[2]s, EXTRACT %[1]s", c.group, prefix)
+		}
+		ordered, left = append(ordered, left[i]), slices.Delete(left, i, i+1)
+	}
+	if len(left) > 0 {
+		return fmt.Errorf("%s does not name the Extract's trail %s: add EXTTRAIL %[2]s or, to end that trail for good, run DELETE EXTTRAIL %[2]s", p.Name, left[0].Prefix)
+	}
+	c.saved.Trails = ordered
+	return nil
 }

@@ -3,6 +3,7 @@ package extract
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/internal/home"
@@ -33,7 +34,7 @@ func NewSource(ctx context.Context, opts Options) (h Handover, err error) {
 	if err := c.configure(); err != nil {
 		return h, err
 	}
-	if err := c.openTrail(c.files(), 0); err != nil { // only to find its end
+	if err := c.openTrails(c.filesOf); err != nil { // only to find their end
 		return h, err
 	}
 	r := logical.Registrar{Engines: engines, Address: c.params.Database.Address, Group: c.group, Records: c.home.Registrations(), Log: c.log}
@@ -52,5 +53,5 @@ func NewSource(ctx context.Context, opts Options) (h Handover, err error) {
 	if err != nil {
 		return h, fmt.Errorf("slot %s exists on the new source, but the home does not say so; run the command again: %w", reg.Slot, err)
 	}
-	return Handover{Slot: reg.Slot, Carried: carried, Last: c.writer.Last(), Since: reg.Since}, nil
+	return Handover{Slot: reg.Slot, Carried: carried, Last: slices.MaxFunc(c.trails.lasts(), byID), Since: reg.Since}, nil
 }

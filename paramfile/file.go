@@ -2,13 +2,7 @@
 // typed, checked values. It opens no connection.
 package paramfile
 
-import (
-	"fmt"
-	"io"
-	"strings"
-
-	"github.com/trailgate/trailgate/internal/syntax"
-)
+import "github.com/trailgate/trailgate/internal/rule"
 
 // Process is the kind of group that a file configures.
 type Process string
@@ -38,6 +32,8 @@ type File struct {
 	// Excludes name source tables that no rule selects.
 	Excludes []Pattern
 	Apply    Apply
+	// Running is for Trailgate's own use.
+	Running rule.Process
 	// Notices name the parameters that were accepted but have no effect.
 	Notices []string
 }
@@ -52,11 +48,18 @@ type Database struct {
 // Rule is a TABLE or MAP statement, with the positional parameters in force there.
 type Rule struct {
 	Source Pattern
-	// Target is set for MAP.
+	// Target is zero for a TABLE that has none.
 	Target    Pattern
 	Truncates Choice
 	// Where is the statement's file and line.
 	Where string
+	// Trail indexes the file's Trails, and Excludes are that trail's own.
+	Trail    int
+	Excludes []Pattern
+	// Exception is the mapping for changes that fail, if there is one.
+	Exception *Rule
+	// Options are for Trailgate's own use.
+	Options rule.Options
 }
 
 // Choice is which of a pair such as GETTRUNCATES and IGNORETRUNCATES is in force.
@@ -81,55 +84,4 @@ type Apply struct {
 	Trace         bool
 	// FireTriggers is DBOPTIONS NOSUPPRESSTRIGGERS.
 	FireTriggers bool
-}
-
-// Parse reads a parameter file. An error gives the name, line and column, and
-// quotes the line without its passwords.
-func Parse(name string, r io.Reader) (*File, error) {
-	statements, err := syntax.Parse(name, r)
-	if err != nil {
-		return nil, err
-	}
-	p := &parser{File: &File{Name: name}, known: parameters}
-	for _, args := range statements {
-		p.read(args)
-		if err := args.Finish(); err != nil {
-			return nil, err
-		}
-	}
-	if p.unused != "" {
-		p.Notices = append(p.Notices, p.unused+" has no effect: it applies only to the TABLE or MAP statements after it")
-	}
-	return p.File, nil
-}
-
-// parser is a File in the making, and the state of the positional parameters.
-type parser struct {
-	*File
-	known     []parameter
-	keyword   string // of the statement being read
-	truncates Choice
-	unused    string // a positional parameter that no rule has followed yet
-}
-
-func (p *parser) read(args *syntax.Args) {
-	p.keyword = strings.ToUpper(args.Word("a parameter"))
-	param, known := p.lookup(p.keyword)
-	switch {
-	case !known && p.ownerOf(p.keyword) != "":
-		args.Failf("%s is an option of %s: write it on that line", args.Shown(), p.ownerOf(p.keyword))
-		return
-	case !known:
-		args.Failf("%s is not a parameter that this release supports; docs/parameters.md lists them", args.Shown())
-		return
-	case p.Process == "":
-		p.Process = param.process
-	case param.process != "" && param.process != p.Process:
-		args.Failf("%s belongs in the file of a group of kind %s, and this one is of kind %s", p.keyword, param.process, p.Process)
-	}
-	param.read(p, args)
-}
-
-func (p *parser) noticef(args *syntax.Args, format string, values ...any) {
-	p.Notices = append(p.Notices, args.Where()+": "+fmt.Sprintf(format, values...))
 }

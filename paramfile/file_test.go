@@ -86,7 +86,7 @@ GETTRUNCATES`)
 		Apply:    Apply{BatchTransOps: 5, BytesPerQueue: 6, OpsPerQueue: 7, OpsPerBatch: 8, Trace: true, GroupTransOps: 9, FireTriggers: true},
 		Notices: []string{
 			"x.prm:4: BATCHESPERQUEUE has no effect: a batch may hold any number of statements",
-			"x.prm:6: _BatchMechanism has no effect: BATCHSQL chooses its statements itself",
+			"x.prm:6: _BATCHMECHANISM has no effect: BATCHSQL chooses its statements itself",
 			"x.prm:9: GETTRUNCATES has no effect: it applies only to the TABLE or MAP statements after it",
 		},
 	}
@@ -97,20 +97,17 @@ GETTRUNCATES`)
 
 func TestErrorsSayWhereAndWhy(t *testing.T) {
 	for text, want := range map[string]string{
-		"EXTRACT e\n  FROB 1":                    "x.prm:2:3: FROB is not a parameter that this release supports; docs/parameters.md lists them\n    FROB 1",
+		"EXTRACT e\n  FROB 1":                    "x.prm:2:3: FROB is not a parameter\n    FROB 1",
 		"EXTRACT e\nMAP a.b, TARGET a.b;":        "x.prm:2:1: MAP belongs in the file of a group of kind REPLICAT",
 		"TABLE a.b":                              "x.prm:1:1: TABLE must end with a semicolon",
 		"TABLE a.b\nTABLE a.c;":                  "x.prm:2:1: the TABLE statement before TABLE lacks its semicolon",
 		"TABLE orders;":                          "x.prm:1:7: a table is named in two parts",
-		"TABLE a.b, COLS (x);":                   "x.prm:1:12: COLS is not an option of TABLE",
-		"MAP a.b;":                               "x.prm:1:5: expected TARGET after a.b",
+		"MAP a.b;":                               "x.prm:1:1: MAP needs a TARGET",
 		"MAP a.b, TARGET a.b?;":                  "x.prm:1:17: a target takes only the wildcard *",
 		"GROUPTRANSOPS 0":                        "x.prm:1:15: expected a whole number from 1 to 1000000000, not 0",
-		"BATCHSQL BATCHERRORMODE":                "x.prm:1:10: BATCHERRORMODE is refused",
-		"DBOPTIONS":                              "x.prm:1:1: expected SUPPRESSTRIGGERS, NOSUPPRESSTRIGGERS,",
+		"DBOPTIONS":                              "x.prm:1:1: expected an option after DBOPTIONS",
 		"NOBATCHSQL please":                      "x.prm:1:12: please is not expected here",
 		"EXTRACT ../e":                           "x.prm:1:9: expected a group name",
-		"EXTTRAIL aa\nEXTTRAIL bb":               "x.prm:2:10: an Extract writes one trail",
 		"SOURCEDB 'x":                            "x.prm:1:10: this quote is not closed",
 		"SOURCEDB ‘x’":                           "x.prm:1:10: ‘ is a typographic quote",
 		"TABLE\u00a0a.b;":                        "x.prm:1:6: U+00A0 is an invisible character",
@@ -134,7 +131,9 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 		"SOURCEDB 'postgres://u:open'sesame@h/db'",
 		"SOURCEDB 'postgres://h/db?password=sesame",
 		"SOURCEDB host=h password=sesame",
-		"SOURCEDB x USERID u, PASSWORD sesame",
+		"SOURCEDB x USERID u, PASSWORD sesame, ENCRYPTKEY DEFAULT",
+		"USERID u, PASSWORD &\n sesame extra",
+		"SETENV (PGPASSWORD = 'sesame)",
 		"postgres://u:sesame@h/db",
 	} {
 		if _, err := Parse("x.prm", strings.NewReader(text)); err == nil || strings.Contains(err.Error(), "sesame") {

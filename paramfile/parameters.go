@@ -2,123 +2,119 @@ package paramfile
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
 
-// parameter is a row of the one table from which files are checked and the
-// reference page is written.
-type parameter struct {
-	name      string
-	process   Process // empty for both
-	arguments string
-	byDefault string
-	live      bool // it can change while the group runs
-	help      string
-	options   []option
-	read      func(*parser, *syntax.Args)
+func parameters() []keyword {
+	return slices.Concat(extractParameters, replicatParameters, commonParameters, statementSwitches, switches, foreignParameters)
 }
 
-// option is a keyword inside a parameter.
-type option struct {
-	name      string
-	arguments string
-	byDefault string
-	help      string
-	read      func(*parser, *syntax.Args)
-}
-
-var parameters = []parameter{
-	{name: "EXTRACT", process: Extract, arguments: "group", read: readGroup,
+var extractParameters = []keyword{
+	{names: "EXTRACT", process: Extract, arguments: "group", read: readGroup,
 		help: "Names the Extract that the file belongs to."},
-	{name: "SOURCEDB", process: Extract, arguments: "'address'", read: readDatabase,
+	{names: "SOURCEDB", process: Extract, arguments: "'address' [USERID …]", read: readDatabase,
 		help: "The source: a URL, keyword=value pairs, or a service in pg_service.conf."},
-	{name: "EXTTRAIL", process: Extract, arguments: "prefix", read: readTrail,
-		help: "The trail to write, as given to ADD EXTTRAIL."},
-	{name: "TRANLOGOPTIONS", process: Extract, arguments: "option", options: tranlogOptions, read: readOptions(tranlogOptions, 1),
+	{names: "EXTTRAIL", arguments: "prefix", read: readTrail,
+		help: "A trail to write, as given to ADD EXTTRAIL. The TABLE statements after it belong to it. Under SPECIALRUN, the trail to read."},
+	{names: "TRANLOGOPTIONS", process: Extract, arguments: "option...", options: tranlogOptions, read: someOptions(tranlogOptions),
 		help: "How the source's log is read."},
-	{name: "TABLE", process: Extract, arguments: "schema.table;", read: readRule,
-		help: "Captures the tables that match."},
-	{name: "TABLEEXCLUDE", process: Extract, arguments: "schema.table", read: readExclude,
-		help: "Leaves the tables that match out of every TABLE, wherever it stands."},
+	{names: "TABLE FILE", arguments: "schema.table [, option]...;", read: readStatement,
+		help: "Captures the tables that match. In a Replicat it only sets off EVENTACTIONS."},
+	{names: "TABLEEXCLUDE", process: Extract, arguments: "schema.table", read: readExclude(""),
+		help: "Leaves tables out of the trail named before it or, if there is none, out of all."},
+}
 
-	{name: "REPLICAT", process: Replicat, arguments: "group", read: readGroup,
+var replicatParameters = []keyword{
+	{names: "REPLICAT", process: Replicat, arguments: "group", read: readGroup,
 		help: "Names the Replicat that the file belongs to."},
-	{name: "TARGETDB", process: Replicat, arguments: "'address'", read: readDatabase,
+	{names: "TARGETDB", process: Replicat, arguments: "'address' [USERID …]", read: readDatabase,
 		help: "The target, written like SOURCEDB."},
-	{name: "MAP", process: Replicat, arguments: "schema.table, TARGET schema.table;", read: readRule,
-		help: "Applies the source tables that match to the target. Columns match by name."},
-	{name: "MAPEXCLUDE", process: Replicat, arguments: "schema.table", read: readExclude,
+	{names: "MAP", process: Replicat, arguments: "schema.table, TARGET schema.table [, option]...;", options: statementOptions, read: readStatement,
+		help: "Applies the source tables that match to the target. Its options are TABLE's too."},
+	{names: "MAPEXCLUDE", process: Replicat, arguments: "schema.table", read: readExclude(""),
 		help: "Leaves the source tables that match out of every MAP, wherever it stands."},
-	{name: "BATCHSQL", process: Replicat, arguments: "[option]...", byDefault: "on", options: batchOptions, read: readBatchSQL,
+	{names: "BATCHSQL", process: Replicat, arguments: "[option]...", byDefault: "on", options: batchOptions, read: readBatchSQL,
 		help: "Folds many transactions to the net change of each row, and applies that in sets."},
-	{name: "NOBATCHSQL", process: Replicat, read: func(p *parser, _ *syntax.Args) { p.Apply.NoBatchSQL = true },
+	{names: "NOBATCHSQL", process: Replicat, read: func(p *parser, _ *syntax.Args) { p.Apply.NoBatchSQL = true },
 		help: "Applies each change by itself, in source order."},
-	{name: "GROUPTRANSOPS", process: Replicat, arguments: "n", byDefault: "1000", read: count(func(a *Apply) *int { return &a.GroupTransOps }),
+	{names: "GROUPTRANSOPS", process: Replicat, arguments: "n", byDefault: "1000", read: count(func(f *File) *int { return &f.Apply.GroupTransOps }),
 		help: "Groups whole source transactions into one until it has n changes. Under BATCHSQL it stands in for BATCHTRANSOPS if only it is given."},
-	{name: "DBOPTIONS", process: Replicat, arguments: "option...", options: databaseOptions, read: readOptions(databaseOptions, 1),
+	{names: "MAXTRANSOPS", process: Replicat, arguments: "n", byDefault: "no limit", read: count(func(f *File) *int { return &f.Running.MaxTransOps }),
+		help: "Commits a larger transaction in parts of n changes, which readers can see. Each part is still applied once."},
+	{names: "DEFERAPPLYINTERVAL", process: Replicat, arguments: "n unit", byDefault: "0", read: readDelay,
+		help: "Applies a transaction only so long after its commit, up to 7 days. A replay does not wait."},
+	{names: "SPECIALRUN", process: Replicat, read: readSpecialRun,
+		help: "Applies the EXTTRAIL as it is now and exits. It needs no REPLICAT line and no ADD REPLICAT."},
+	{names: "RETRYDELAY", process: Replicat, arguments: "seconds", byDefault: "60", read: readRetryDelay,
+		help: "The pause before each attempt of RETRYOP."},
+	{names: "DBOPTIONS", arguments: "option...", options: databaseOptions, read: someOptions(databaseOptions),
 		help: "How the target session behaves."},
-
-	{name: "GETTRUNCATES", byDefault: "in Extract", read: readTruncates(Get),
-		help: "Later TABLE and MAP statements carry TRUNCATE."},
-	{name: "IGNORETRUNCATES", byDefault: "in Replicat", read: readTruncates(Ignore),
-		help: "Later TABLE and MAP statements drop TRUNCATE, with a warning each time."},
+	{names: "ALLOWNOOPUPDATES APPLYNOOPUPDATES", process: Replicat, byDefault: "always", read: alwaysSo,
+		help: "An update that changes nothing is no error, if its row exists."},
 }
 
-var tranlogOptions = []option{
-	{name: "STREAMINGOPTIONS", arguments: `(publication_names="a,b";)`, byDefault: "the group's own publication", read: readStreamingOptions,
+var commonParameters = []keyword{
+	{names: "USERID", arguments: "user [, PASSWORD password]", read: readUser,
+		help: "The role to log in as, in place of the address's."},
+	{names: "SCHEMAEXCLUDE", arguments: "schema", read: readExclude(".*"),
+		help: "TABLEEXCLUDE or MAPEXCLUDE for whole schemas."},
+	{names: "EXCLUDEWILDCARDOBJECTSONLY", read: func(p *parser, _ *syntax.Args) { p.Running.WildcardExcludes = true },
+		help: "Exclusions spare a table that a statement names in full."},
+	{names: "END", arguments: "RUNTIME or time", read: readEnd,
+		help: "Exits before the first transaction that committed at or after the time. RUNTIME is the same as --once."},
+	{names: "SETENV", arguments: "(NAME = value)", read: readSetEnv,
+		help: "Sets a variable for the process, such as PGSSLMODE, and for later ?NAME."},
+	{names: "SQLEXEC", arguments: "'sql' [EVERY n unit] [ONEXIT]", read: readScript,
+		help: "Runs SQL in the group's database at the start, at intervals, or at a clean stop. A SET is made in each session that applies or looks up."},
+	{names: "DISCARDFILE", arguments: "[file] [, APPEND or PURGE] [, MAXBYTES n or MEGABYTES n]", byDefault: "dirrpt/group.dsc, APPEND, 50 MB", read: readDiscardFile,
+		help: "Where discarded changes are written. A full file stops the group."},
+	{names: "NODISCARDFILE", read: func(p *parser, _ *syntax.Args) { p.Running.Discards = rule.Discards{Off: true} },
+		help: "Discarded changes go to the log, without their values."},
+	{names: "REPORTCOUNT", arguments: "[EVERY] n RECORDS or unit [, RATE]", read: readReportCount,
+		help: "Logs the number of changes so far, at most once a second."},
+	{names: "USEANSISQLQUOTES NOUSEANSISQLQUOTES", byDefault: "the first", read: func(p *parser, _ *syntax.Args) { p.oldQuotes = p.keyword[0] == 'N' },
+		help: "In later expressions, double quotes hold a column's name, or else text."},
+	{names: "NAMEMATCHEXACT", byDefault: "always", read: alwaysSo,
+		help: "A target's name must match in letter case."},
+	{names: "GETAPPLOPS", byDefault: "always", read: alwaysSo,
+		help: "The applications' changes are captured."},
+
+	{names: "GETTRUNCATES IGNORETRUNCATES", byDefault: "the first in Extract, the second in Replicat", read: positional(readTruncates),
+		help: "Whether later statements carry TRUNCATE. Each one that is dropped gives a warning."},
+	{names: "COLMATCH", arguments: "NAMES target = source, or PREFIX p, SUFFIX s or RESET", read: positional(readColumnMatch),
+		help: "In later statements, these columns count as having one name. A prefix or suffix is ignored on either side."},
+	{names: "REPERROR", arguments: "(code, action) or RESET", byDefault: "ABEND", read: positional(readResponse),
+		help: "What later statements do about a change that fails: see [errors](errors.md)."},
+}
+
+var tranlogOptions = slices.Concat([]keyword{
+	{names: "STREAMINGOPTIONS", arguments: `(publication_names="a,b";)`, byDefault: "the group's own publication", read: readStreamingOptions,
 		help: "Reads these publications, which must exist before REGISTER EXTRACT. Names are exact. One that holds a comma goes in double quotes of its own."},
-}
+}, foreignTranlogOptions)
 
-var batchOptions = []option{
-	{name: "BATCHTRANSOPS", arguments: "n", byDefault: "100000", read: count(func(a *Apply) *int { return &a.BatchTransOps }),
+var batchOptions = []keyword{
+	{names: "BATCHTRANSOPS", arguments: "n", byDefault: "100000", read: count(func(f *File) *int { return &f.Apply.BatchTransOps }),
 		help: "Groups whole source transactions into one until it has n changes."},
-	{name: "BYTESPERQUEUE", arguments: "n", byDefault: "20000000", read: count(func(a *Apply) *int { return &a.BytesPerQueue }),
+	{names: "BYTESPERQUEUE", arguments: "n", byDefault: "20000000", read: count(func(f *File) *int { return &f.Apply.BytesPerQueue }),
 		help: "The memory for one batch. A larger transaction is applied in pieces, and still commits as one."},
-	{name: "OPSPERQUEUE", arguments: "n", byDefault: "no limit", read: count(func(a *Apply) *int { return &a.OpsPerQueue }),
+	{names: "OPSPERQUEUE", arguments: "n", byDefault: "no limit", read: count(func(f *File) *int { return &f.Apply.OpsPerQueue }),
 		help: "Folds at most n changes at a time."},
-	{name: "OPSPERBATCH", arguments: "n", byDefault: "no limit", read: count(func(a *Apply) *int { return &a.OpsPerBatch }),
+	{names: "OPSPERBATCH", arguments: "n", byDefault: "no limit", read: count(func(f *File) *int { return &f.Apply.OpsPerBatch }),
 		help: "Puts at most n rows in one statement."},
-	{name: "TRACE", read: func(p *parser, _ *syntax.Args) { p.Apply.Trace = true },
+	{names: "TRACE", read: func(p *parser, _ *syntax.Args) { p.Apply.Trace = true },
 		help: "Logs each batch: its transactions, changes and time."},
-	{name: "BATCHESPERQUEUE", arguments: "n", read: withoutEffect("a batch may hold any number of statements"),
-		help: "Accepted with a notice: a batch may hold any number of statements."},
-	{name: "NOBATCHERRORMODE", byDefault: "always", read: alwaysSo,
-		help: "After an error, the batch is applied again in source order."},
-	{name: "BATCHERRORMODE", read: refused("it would hide duplicate and missing rows"),
-		help: "Refused: it would hide duplicate and missing rows."},
+	ignored("a batch may hold any number of statements", "BATCHESPERQUEUE"),
+	ignored("a batch that fails is always narrowed down to the row, which REPERROR or HANDLECOLLISIONS then deals with", "BATCHERRORMODE NOBATCHERRORMODE"),
+	ignored("there is no coordinated Replicat", "THREADS"),
 }
 
-var databaseOptions = []option{
-	{name: "SUPPRESSTRIGGERS", byDefault: "on", read: func(p *parser, _ *syntax.Args) { p.Apply.FireTriggers = false },
-		help: "Triggers and foreign-key actions do not fire on the target. Where the role may not suppress them, a table that has some is refused."},
-	{name: "NOSUPPRESSTRIGGERS", read: func(p *parser, _ *syntax.Args) { p.Apply.FireTriggers = true },
-		help: "They fire, and the changes of such tables are applied in source order."},
-	{name: "DEFERREFCONST", byDefault: "always", read: alwaysSo,
+var databaseOptions = slices.Concat([]keyword{
+	{names: "SUPPRESSTRIGGERS NOSUPPRESSTRIGGERS", process: Replicat, byDefault: "the first", read: func(p *parser, _ *syntax.Args) { p.Apply.FireTriggers = p.keyword[0] == 'N' },
+		help: "Whether triggers and foreign keys are kept quiet on the target. Where the role may not do that, a table with triggers or cascades is refused. Tables whose triggers fire are changed in source order."},
+	{names: "DEFERREFCONST", process: Replicat, byDefault: "always", read: alwaysSo,
 		help: "Deferrable constraints are checked at commit."},
-	{name: "LIMITROWS", byDefault: "always", read: alwaysSo,
+	{names: "LIMITROWS", process: Replicat, byDefault: "always", read: alwaysSo,
 		help: "A change to a table without a key touches one row."},
-	{name: "NOLIMITROWS", read: refused("one change would hit every equal row"),
-		help: "Refused: one change would hit every equal row."},
-	{name: "_BatchMechanism", arguments: "n", read: withoutEffect("BATCHSQL chooses its statements itself"),
-		help: "Accepted with a notice: BATCHSQL chooses its statements itself."},
-}
-
-func (p *parser) lookup(name string) (parameter, bool) {
-	i := slices.IndexFunc(p.known, func(param parameter) bool { return param.name == name })
-	if i < 0 {
-		return parameter{}, false
-	}
-	return p.known[i], true
-}
-
-// ownerOf returns the parameter that has an option, or "".
-func (p *parser) ownerOf(name string) string {
-	for _, param := range p.known {
-		if slices.ContainsFunc(param.options, func(o option) bool { return strings.EqualFold(o.name, name) }) {
-			return param.name
-		}
-	}
-	return ""
-}
+}, foreignDatabaseOptions)

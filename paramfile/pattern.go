@@ -27,7 +27,9 @@ type symbol struct {
 
 var (
 	patternSyntax = regexp.MustCompile(`^((?:"[^"]*"|[^".])+)\.((?:"[^"]*"|[^".])+)$`)
-	errPattern    = errors.New(`a table is named in two parts, such as public.orders, public.* or shop."OrderLines"`)
+	// container is the first part of Oracle's three.
+	container  = regexp.MustCompile(`^(?:"[^"]*"|[^".])+\.((?:"[^"]*"|[^".])+\.(?:"[^"]*"|[^".])+)$`)
+	errPattern = errors.New(`a table is named in two parts, such as public.orders, public.* or shop."OrderLines"`)
 )
 
 // ParsePattern reads a name as TABLE and MAP take it.
@@ -87,6 +89,14 @@ func (p namePart) spell(literal func(string) string, star, question string) stri
 
 // String returns the pattern as it was written.
 func (p Pattern) String() string { return p.text }
+
+// IsZero reports whether there is no pattern.
+func (p Pattern) IsZero() bool { return p.text == "" }
+
+// same ignores how the two were spelled.
+func (p Pattern) same(other Pattern) bool {
+	return slices.Equal(p.schema.symbols, other.schema.symbols) && slices.Equal(p.table.symbols, other.table.symbols)
+}
 
 // Match reports whether the pattern matches a table's exact names.
 func (p Pattern) Match(schema, table string) bool {

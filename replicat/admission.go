@@ -100,7 +100,8 @@ func (j *job) checkLeap(own postgres.Checkpoint, covered trail.CommitID) error {
 
 // checkNotPassed refuses to keep out what is in the target already.
 func (j *job) checkNotPassed(own postgres.Checkpoint) error {
-	if !own.Position.IsZero() && j.bounds.until.reachedBy(&trail.Commit{ID: own.Position, Time: own.Time}) {
+	byEnd := !j.running.End.IsZero() && j.bounds.until.Time.Equal(j.running.End)
+	if !own.Position.IsZero() && !byEnd && j.bounds.until.reachedBy(&trail.Commit{ID: own.Position, Time: own.Time}) {
 		return fmt.Errorf("the target is at %s, which is already past --until: replay into an earlier state of it", own.Position)
 	}
 	for _, id := range j.bounds.skip {
@@ -115,7 +116,7 @@ func (j *job) checkNotPassed(own postgres.Checkpoint) error {
 // would capture them again without end.
 func (j *job) checkNotSource(ctx context.Context, target *postgres.Target, source trail.Source) error {
 	hasSlot, err := target.HasSlot(ctx, source.Slot)
-	for _, rule := range j.scope.Rules {
+	for _, rule := range j.scope.applying().Rules {
 		if hasSlot && mapping.MayReturn(rule) {
 			return fmt.Errorf("the target is the trail's own source, since it has replication slot %s, and %s would apply changes to the tables that they came from: correct the target's address. "+
 				"If it is a restored copy, run there: SELECT pg_drop_replication_slot(%s)", source.Slot, rule.Where, session.Literal(source.Slot))

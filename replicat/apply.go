@@ -3,11 +3,11 @@ package replicat
 import (
 	"context"
 	"errors"
-	"sort"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
@@ -17,19 +17,26 @@ import (
 // maxStatements bounds what the target session keeps prepared.
 const maxStatements = 2000
 
-// applier applies batches over one connection.
+// applier applies batches over one connection. This file decides which source
+// transactions share one of the target's; settle.go, what happens inside it.
 type applier struct {
 	target   *postgres.Target
 	drafter  *drafter
 	options  paramfile.Apply
 	progress *tracker
+	discards *report.Discards
+	verdict  *verdict
 	log      hclog.Logger
 
-	pieceChanges int // of the open transaction; 0 if there is none
+	ledger       ledger
+	alone        bool // the target's transaction holds one of the source's
+	reconsidered bool // the target's tables have been looked up anew for this batch
+	open         bool // pieces are applied, and not committed
+	pieceChanges int
 }
 
 func (a *applier) consume(ctx context.Context, b *batch) error {
-	if a.target.Statements() > maxStatements {
+	if a.reconsidered = false; a.target.Statements() > maxStatements {
 		if err := a.forget(ctx); err != nil {
 			return err
 		}
@@ -55,124 +62,157 @@ func (a *applier) applyWhole(ctx context.Context, b *batch) error {
 	if len(b.transactions) == 0 {
 		return nil
 	}
-	err := a.attempt(ctx, b, b.transactions, true)
+	// Most batches need no savepoint.
+	err := a.attempt(ctx, b, b.transactions, a.run)
 	if !isRejection(err) {
 		return err
 	}
 	if err := a.reconsider(ctx, err); err != nil {
 		return err
 	}
-	return a.narrow(ctx, b, b.transactions)
+	return a.narrow(ctx, b)
 }
 
-// narrow applies transactions in source order. If one is rejected, it commits
-// all before it, so that the checkpoint stands right before that one.
-func (a *applier) narrow(ctx context.Context, b *batch, transactions []transaction) error {
-	err := a.attempt(ctx, b, transactions, false)
-	if !isRejection(err) {
-		return err
+// narrow commits all before a transaction that fails, so that this one is
+// judged alone, and the checkpoint stands right before it. Its attempts grow
+// again from there, which keeps the work for many such in proportion.
+func (a *applier) narrow(ctx context.Context, b *batch) error {
+	for left, span := b.transactions, len(b.transactions); len(left) > 0; {
+		span = min(span, len(left))
+		switch err := a.attempt(ctx, b, left[:span], a.settle); {
+		case err == nil:
+			left, span = left[span:], 2*span
+		case !isRejection(err):
+			return err
+		case span > 1:
+			span /= 2 // a fault at COMMIT names no change
+			if index, known := changeOf(err); known {
+				span = max(1, transactionOf(left, index))
+			}
+		default:
+			tx := &left[0]
+			if err := a.judge(ctx, b.changes[tx.start:tx.end], &rejection{&tx.commit, tx.position, err}); !errors.Is(err, errAgain) {
+				return err
+			}
+		}
 	}
-	if len(transactions) == 1 {
-		return &rejection{&transactions[0].commit, transactions[0].position, err}
-	}
-	cut := len(transactions) / 2 // a fault at COMMIT names no change
-	if index, known := changeOf(err); known {
-		cut = max(1, sort.Search(len(transactions), func(i int) bool { return transactions[i].end > index }))
-	}
-	if err := a.narrow(ctx, b, transactions[:cut]); err != nil {
-		return err
-	}
-	return a.narrow(ctx, b, transactions[cut:])
+	return nil
 }
+
+// applyFunc applies b.changes[start:end] in the open transaction.
+type applyFunc func(ctx context.Context, b *batch, start, end int) error
 
 // attempt applies source transactions as one, or not at all.
-func (a *applier) attempt(ctx context.Context, b *batch, transactions []transaction, fold bool) error {
+func (a *applier) attempt(ctx context.Context, b *batch, transactions []transaction, apply applyFunc) error {
 	last := &transactions[len(transactions)-1]
-	steps, err := a.drafter.steps(ctx, b, transactions[0].start, last.end, fold)
-	if err != nil {
-		return err
-	}
 	mark := &postgres.Mark{Commit: last.commit, Position: last.position}
 	for i := range transactions {
 		if transactions[i].skipped {
 			mark.Skipped = append(mark.Skipped, transactions[i].commit.ID.String())
 		}
 	}
+	if a.alone = len(transactions) == 1; a.alone && a.verdict.voids(&last.commit) {
+		apply = a.void
+	}
 	if err := a.target.Begin(ctx, mark); err != nil {
 		return err
 	}
-	if err = a.target.Apply(ctx, steps); err == nil {
-		err = a.target.Commit(ctx, mark)
+	err := apply(ctx, b, transactions[0].start, last.end)
+	if err == nil {
+		err = a.commit(ctx, b, mark)
 	}
 	if err == nil {
 		a.progress.committed(transactions, 0)
-	} else if isRejection(err) {
-		if err := a.target.Rollback(ctx); err != nil {
+		return a.ledger.stop()
+	}
+	if isRejection(err) {
+		if err := a.rollback(ctx); err != nil {
 			return err
 		}
 	}
 	return err
 }
 
-func (a *applier) tryPiece(ctx context.Context, b *batch, fold bool) error {
-	steps, err := a.drafter.steps(ctx, b, 0, len(b.changes), fold)
-	if err != nil {
+func (a *applier) commit(ctx context.Context, b *batch, mark *postgres.Mark) error {
+	if err := a.record(b); err != nil {
 		return err
 	}
-	return a.target.Try(ctx, steps)
+	if err := a.target.Commit(ctx, mark); err != nil {
+		return err
+	}
+	a.progress.count(a.ledger.outcomes)
+	a.open = false
+	return nil
+}
+
+func (a *applier) rollback(ctx context.Context) error {
+	a.ledger, a.open, a.pieceChanges = ledger{}, false, 0
+	a.drafter.rolledBack()
+	return a.target.Rollback(ctx)
 }
 
 // applyPiece applies part of a large transaction, which has a target
 // transaction to itself.
 func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 	if b.abandoned {
-		a.pieceChanges = 0
-		return a.target.Rollback(ctx)
+		return a.rollback(ctx)
 	}
-	if a.pieceChanges == 0 {
+	if !a.open {
 		if err := a.target.Begin(ctx, nil); err != nil {
 			return err
 		}
+		a.open, a.alone = true, true
 	}
-	err := a.tryPiece(ctx, b, true)
-	if isRejection(err) {
-		if err = a.reconsider(ctx, err); err == nil {
-			err = a.tryPiece(ctx, b, false)
-		}
-	}
-	if err == nil && len(b.transactions) > 0 {
+	if len(b.transactions) > 0 {
 		b.upcoming = &b.transactions[0].commit
-		err = a.target.Commit(ctx, &postgres.Mark{Commit: *b.upcoming, Position: b.transactions[0].position})
 	}
-	switch {
-	case isRejection(err):
-		return &rejection{b.upcoming, b.position, err}
-	case err != nil:
+	apply := a.settle
+	if a.verdict.voids(b.upcoming) {
+		apply = a.void
+	}
+	err := apply(ctx, b, 0, len(b.changes))
+	if err == nil {
+		err = a.endPiece(ctx, b)
+	}
+	if !isRejection(err) {
 		return err
-	case len(b.transactions) > 0:
-		a.progress.committed(b.transactions, a.pieceChanges)
-		a.pieceChanges = 0
-	default:
-		a.pieceChanges += len(b.changes)
-		a.progress.pending(a.pieceChanges, b.position)
 	}
-	return nil
+	if err := a.rollback(ctx); err != nil {
+		return err
+	}
+	return a.judge(ctx, b.changes, &rejection{b.upcoming, b.position, err})
 }
 
-// isRejection reports whether the target, over a sound connection, refused the
-// changes themselves.
+func (a *applier) endPiece(ctx context.Context, b *batch) error {
+	if len(b.transactions) > 0 {
+		if err := a.commit(ctx, b, &postgres.Mark{Commit: *b.upcoming, Position: b.transactions[0].position}); err != nil {
+			return err
+		}
+		a.progress.committed(b.transactions, a.pieceChanges)
+		a.pieceChanges = 0
+		return a.ledger.stop()
+	}
+	a.pieceChanges += len(b.changes)
+	a.progress.pending(a.pieceChanges, b.position)
+	if b.part > 0 {
+		return a.commit(ctx, b, &postgres.Mark{Partial: b.part})
+	}
+	return a.record(b)
+}
+
+// isRejection reports whether, over a sound connection, the changes themselves were refused.
 func isRejection(err error) bool {
 	_, ofChange := changeOf(err)
-	return (ofChange || session.Code(err) != "") && !session.Transient(err) && !errors.Is(err, context.Canceled)
+	return (ofChange || session.Code(err) != "") && !session.Transient(err) && !errors.Is(err, context.Canceled) && !errors.Is(err, postgres.ErrOvertaken)
 }
 
 // changeOf returns the index in the batch of the change that err is about.
 func changeOf(err error) (index int, known bool) {
+	if failure, ok := errors.AsType[*atChange](err); ok {
+		return failure.index, true
+	}
 	if failure, ok := errors.AsType[*postgres.Failure](err); ok {
 		return failure.Change.Index, true
-	}
-	if failure, ok := errors.AsType[*unroutable](err); ok {
-		return failure.index, true
 	}
 	return 0, false
 }
@@ -180,12 +220,13 @@ func changeOf(err error) (index int, known bool) {
 // reconsider prepares for a second attempt. The first may have failed on a
 // table that was altered since it was looked up.
 func (a *applier) reconsider(ctx context.Context, cause error) error {
-	if failure, ok := errors.AsType[*postgres.Failure](cause); ok && failure.Set {
-		a.log.Info("applying a batch again, in source order", "table", failure.Change.Route.Target.Name, "cause", failure.Err)
-		if code := session.Code(cause); code == session.UniqueViolation || code == session.ExclusionViolation {
-			a.drafter.stopFolding(failure.Change.Route.Target.Root())
-		}
+	if a.reconsidered {
+		return nil
 	}
+	if failure, ok := errors.AsType[*postgres.Failure](cause); ok && failure.Set {
+		a.log.Info("applying a batch again, in parts", "table", failure.Change.Route.Target.Name, "cause", failure.Err)
+	}
+	a.reconsidered = true
 	return a.forget(ctx)
 }
 

@@ -2,8 +2,10 @@ package replicat
 
 import (
 	"slices"
+	"sort"
 	"unsafe"
 
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/slab"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -15,6 +17,8 @@ type batch struct {
 	transactions []transaction
 	// piece is set on every piece, and abandoned if the pieces are void.
 	piece, abandoned bool
+	// part, if it is set, commits a piece: so many of the transaction's changes in the trail are then done.
+	part int
 	// upcoming is a piece's commit, if the feed has looked ahead for it.
 	upcoming *trail.Commit
 	// position is that of the last change.
@@ -27,11 +31,13 @@ type batch struct {
 }
 
 type change struct {
-	op       trail.Op
-	table    *trail.Table
-	old, new []trail.Value
-	truncate *trail.Truncate
-	warned   bool // of a truncate that is left out; a retry meets it again
+	op               trail.Op
+	table            *trail.Table
+	old, new, tokens []trail.Value
+	truncate         *trail.Truncate
+	position         trail.Position
+	first, last      bool // of those that are wanted of its transaction
+	warned           bool // of a truncate that is left out; a retry meets it again
 }
 
 type transaction struct {
@@ -60,6 +66,9 @@ func (b *batch) reset() {
 // add copies the change's values.
 func (b *batch) add(c change) {
 	c.old, c.new = b.keep(c.old), b.keep(c.new)
+	if c.tokens != nil {
+		c.tokens = b.keep(c.tokens)
+	}
 	b.changes, b.bytes = append(b.changes, c), b.bytes+changeBytes
 }
 
@@ -88,9 +97,34 @@ func (b *batch) whole() int {
 }
 
 func (b *batch) commit(rec *trail.Record, skipped bool) {
+	if n := len(b.changes); n > b.whole() {
+		b.changes[n-1].last = true
+	}
 	b.transactions = append(b.transactions, transaction{commit: *rec.Commit, position: rec.Position, start: b.whole(), end: len(b.changes), skipped: skipped})
 	b.bytes += transactionBytes
 	b.wholeBytes = b.bytes
+}
+
+// transactionOf returns the index of the transaction that a change belongs to.
+func transactionOf(transactions []transaction, change int) int {
+	return sort.Search(len(transactions), func(i int) bool { return transactions[i].end > change })
+}
+
+// row returns a change as mappings see it.
+func (b *batch) row(i int) mapping.Row {
+	c, commit := &b.changes[i], b.upcoming
+	if n := transactionOf(b.transactions, i); n < len(b.transactions) {
+		commit = &b.transactions[n].commit
+	}
+	return mapping.Row{Op: c.op, Old: c.old, New: c.new, Tokens: c.tokens, Commit: commit, Position: c.position, First: c.first, Last: c.last}
+}
+
+// subject is the table that a change is counted under.
+func (c *change) subject() *trail.Table {
+	if c.op == trail.OpTruncate {
+		return c.truncate.Tables[0]
+	}
+	return c.table
 }
 
 // dropOpen forgets the changes that follow the last whole transaction. Their

@@ -5,18 +5,22 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/trail"
 )
 
-// keepOrderFor is how long a table stays unfolded once folding has broken one
-// of its unique constraints.
+// keepOrderFor is how long a table stays unfolded once its changes have
+// failed together, and passed apart.
 const keepOrderFor = time.Minute
 
 // draft is a batch's plan, and the memory for making it.
 type draft struct {
-	routed  []plan.Change
+	routed []plan.Change
+	memory mapping.Memory
+	// events are those that the routed changes set off.
+	events  []note
 	planner plan.Planner
 	// steps plan the whole batch, if they are not nil and the drafter is still at version.
 	steps   []plan.Step
@@ -39,28 +43,31 @@ type drafter struct {
 func (d *drafter) ahead(ctx context.Context, b *batch) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.router.knows(b) {
-		b.draft.steps, _ = d.plan(ctx, b, 0, len(b.changes), true) // only a look-up can fail
+	if !d.router.asks && d.router.knows(b) {
+		b.draft.steps, _ = d.plan(ctx, b, 0, len(b.changes)) // the applier meets the same fault
 		b.draft.version = d.version
 	}
 }
 
 // steps returns the plan for b.changes[start:end], which is valid until the
 // next call for that batch.
-func (d *drafter) steps(ctx context.Context, b *batch, start, end int, fold bool) ([]plan.Step, error) {
+func (d *drafter) steps(ctx context.Context, b *batch, start, end int) ([]plan.Step, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	steps := b.draft.steps
-	if b.draft.steps = nil; steps != nil && b.draft.version == d.version && fold && end-start == len(b.changes) {
+	if b.draft.steps = nil; steps != nil && b.draft.version == d.version && end-start == len(b.changes) {
 		return steps, nil
 	}
-	return d.plan(ctx, b, start, end, fold)
+	return d.plan(ctx, b, start, end)
 }
 
-func (d *drafter) plan(ctx context.Context, b *batch, start, end int, fold bool) ([]plan.Step, error) {
+func (d *drafter) plan(ctx context.Context, b *batch, start, end int) ([]plan.Step, error) {
 	changes, err := d.router.route(ctx, b, start, end)
-	if err != nil || !fold || d.options.NoBatchSQL {
-		return plan.InOrder(changes), err
+	if err != nil {
+		return nil, err
+	}
+	if d.options.NoBatchSQL || end-start == 1 {
+		return plan.InOrder(changes), nil
 	}
 	if time.Now().After(d.refoldAt) {
 		clear(d.keepOrder)
@@ -68,6 +75,14 @@ func (d *drafter) plan(ctx context.Context, b *batch, start, end int, fold bool)
 	p := &b.draft.planner
 	p.FoldLimit, p.StepLimit, p.KeepOrder = d.options.OpsPerQueue, d.options.OpsPerBatch, d.keepOrder
 	return p.Fold(changes), nil
+}
+
+// routing gives work the router to itself, and makes the batch's plan stale.
+func (d *drafter) routing(b *batch, work func(*router) error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	b.draft.steps = nil
+	return work(d.router)
 }
 
 // stopFolding keeps a target table's changes in order for a while.
@@ -82,6 +97,18 @@ func (d *drafter) stopFolding(root trail.Name) {
 func (d *drafter) forget() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	clear(d.router.routes)
+	clear(d.router.fans)
 	d.version++
+}
+
+func (d *drafter) nextAsking(b *batch, start, end int) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.router.nextAsking(b, start, end)
+}
+
+func (d *drafter) rolledBack() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.router.env.RolledBack()
 }

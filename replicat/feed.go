@@ -45,13 +45,16 @@ type feed struct {
 	reader *trail.Reader
 	wanted func(*trail.Table) bool
 	bounds bounds
-	follow bool // wait at the trail's end; a feed that does has no bounds
+	follow bool // wait at the trail's end
 	// patient keeps a feed that follows from handing over pieces of a
 	// transaction whose end is not in the trail yet.
 	patient  bool
 	maxOps   int
 	maxBytes int
-	log      hclog.Logger
+	// maxPart is MAXTRANSOPS, and delay DEFERAPPLYINTERVAL. Each needs patient.
+	maxPart int
+	delay   time.Duration
+	log     hclog.Logger
 	// prepare, if set, works on each batch before it is handed over.
 	prepare func(*batch)
 
@@ -60,6 +63,10 @@ type feed struct {
 	room       int  // the bytes that it may take
 	splitting  bool // pieces of the open transaction have been sent
 	discarding bool // the open transaction is known to be unwanted
+	// These count the open transaction's changes: all that were read, those that
+	// are committed already, and the wanted ones since.
+	read, done, inPart int
+	begun              bool // a wanted one has been read
 	// stoppedAt is the first transaction beyond the bounds, if the feed met it.
 	stoppedAt *trail.Commit
 }
@@ -94,7 +101,7 @@ func (f *feed) each(ctx context.Context, consume func(*batch) error) (err error)
 }
 
 func (f *feed) run(ctx context.Context) error {
-	err := f.read(ctx)
+	err := f.readAll(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -109,7 +116,7 @@ func (f *feed) run(ctx context.Context) error {
 	return err
 }
 
-func (f *feed) read(ctx context.Context) error {
+func (f *feed) readAll(ctx context.Context) error {
 	nap := shortestNap
 	var short trail.Position
 	for n := 0; n%256 != 0 || ctx.Err() == nil; n++ {
@@ -135,20 +142,53 @@ func (f *feed) read(ctx context.Context) error {
 }
 
 func (f *feed) take(ctx context.Context, rec *trail.Record) error {
-	switch {
-	case rec.Op.Ends():
-		return f.end(rec)
-	case f.discarding, rec.Table != nil && !f.wanted(rec.Table):
+	if rec.Op.Ends() {
+		return f.end(ctx, rec)
+	}
+	if f.read++; f.discarding || rec.Table != nil && !f.wanted(rec.Table) {
 		return nil
 	}
-	f.batch.add(change{op: rec.Op, table: rec.Table, old: rec.Old, new: rec.New, truncate: rec.Truncate})
-	if f.batch.position = rec.Position; f.batch.bytes-f.batch.wholeBytes < f.room {
+	first := !f.begun
+	if f.begun = true; f.read <= f.done {
 		return nil
 	}
-	return f.sendPiece(ctx)
+	// A piece goes only when more follows, so the last one is never empty.
+	if endsPart := f.inPart == f.maxPart && f.maxPart > 0; endsPart || f.batch.bytes-f.batch.wholeBytes >= f.room {
+		if err := f.sendPiece(ctx, endsPart); err != nil || f.discarding {
+			return err
+		}
+	}
+	f.inPart++
+	f.batch.add(change{op: rec.Op, table: rec.Table, old: rec.Old, new: rec.New, tokens: rec.Tokens, truncate: rec.Truncate, position: rec.Position, first: first})
+	f.batch.position = rec.Position
+	return nil
 }
 
-func (f *feed) end(rec *trail.Record) error {
+// await lets a transaction grow as old as the delay asks.
+func (f *feed) await(ctx context.Context, commit *trail.Commit) error {
+	if f.delay == 0 || time.Since(commit.Time) >= f.delay {
+		return nil
+	}
+	f.sendWhole()
+	return pause(ctx, f.delay-time.Since(commit.Time))
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (f *feed) end(ctx context.Context, rec *trail.Record) error {
+	if rec.Op == trail.OpCommit && !f.bounds.stopsAt(rec.Commit) {
+		if err := f.await(ctx, rec.Commit); err != nil {
+			return err
+		}
+		f.done = 0
+	}
 	b := f.batch
 	switch {
 	case rec.Op == trail.OpAbandon:
@@ -170,13 +210,13 @@ func (f *feed) end(rec *trail.Record) error {
 		b.piece = f.splitting
 		f.send()
 	}
-	f.splitting, f.discarding = false, false
+	f.splitting, f.discarding, f.begun, f.read, f.inPart = false, false, false, 0, 0
 	return nil
 }
 
 // sendPiece hands over the changes of a transaction that is too large to hold.
 // It first makes sure, if it can, that the transaction is wanted.
-func (f *feed) sendPiece(ctx context.Context) error {
+func (f *feed) sendPiece(ctx context.Context, endsPart bool) error {
 	f.sendWhole()
 	if !f.splitting {
 		commit, err := f.reader.Peek()
@@ -194,8 +234,15 @@ func (f *feed) sendPiece(ctx context.Context) error {
 			f.batch.dropOpen()
 			f.discarding = true
 			return nil
+		default:
+			if err := f.await(ctx, commit); err != nil {
+				return err
+			}
 		}
 		f.batch.upcoming = commit
+	}
+	if endsPart {
+		f.batch.part, f.done, f.inPart = f.read-1, f.read-1, 0
 	}
 	upcoming := f.batch.upcoming
 	f.batch.piece, f.splitting = true, true

@@ -12,9 +12,13 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/internal/sqlexec"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
@@ -36,6 +40,7 @@ type job struct {
 	group   string // the checkpoint's name
 	scope   scope
 	options paramfile.Apply
+	running rule.Process
 	follow  bool
 	after   trail.CommitID
 	bounds  bounds
@@ -43,6 +48,9 @@ type job struct {
 	// asReplay is the command that works under the group's checkpoint, for messages.
 	asReplay string
 
+	env       *mapping.Env
+	discards  *report.Discards
+	verdict   verdict
 	filter    *filter
 	patient   bool // a large transaction was rejected before its end had been read
 	progress  *tracker
@@ -51,28 +59,46 @@ type job struct {
 }
 
 func newJob(files trail.Files, params *paramfile.File, s scope, log hclog.Logger) *job {
-	if log == nil {
-		log = hclog.NewNullLogger()
-	}
-	for _, notice := range params.Notices {
-		log.Warn(notice)
-	}
 	return &job{
 		files: files, address: params.Database.Address, group: params.Group, scope: s, filter: newFilter(s, log),
-		options: params.Apply, log: log, progress: &tracker{files: files, log: log},
+		options: params.Apply, running: params.Running, bounds: bounds{until: Point{Time: params.Running.End}},
+		log: log, progress: newTracker(files, params.Running.Counts, log), env: mapping.NewEnv(paramfile.Replicat, params.Group, log),
 		asReplay: fmt.Sprintf("trailgate replay %s --params %s", files, params.Name),
 	}
 }
 
-func (j *job) run(ctx context.Context) error {
+func orNull(log hclog.Logger) hclog.Logger {
+	if log == nil {
+		return hclog.NewNullLogger()
+	}
+	return log
+}
+
+// run keeps its discard file in the given home, under the given name.
+func (j *job) run(ctx context.Context, h home.Home, name string) (err error) {
+	if j.discards, err = report.OpenDiscards(h, name, j.running.Discards, j.log); err != nil {
+		return err
+	}
+	defer j.discards.Close()
+	defer j.progress.log()
 	if !j.follow {
 		j.findEnd()
 	}
+	j.patient = j.follow && (j.running.MaxTransOps > 0 || j.running.Delay > 0 || !j.running.End.IsZero() || j.scope.any(func(o *rule.Options) bool { return o.NeedsCommit }))
 	policy := retry.Policy{Forever: j.follow, Log: j.log, Progress: func() trail.CommitID {
 		p, _ := j.progress.get()
 		return p.Reached.ID
 	}}
-	return policy.Do(ctx, func() error { return j.explain(j.connection(ctx)) })
+	schedule := sqlexec.Schedule{Address: j.address, Scripts: j.running.Scripts, Forever: j.follow, Log: j.log}
+	return schedule.Around(ctx, func(ctx context.Context) error {
+		return policy.Do(ctx, func() error {
+			for {
+				if err := j.connection(ctx); !errors.Is(err, errAgain) {
+					return j.explain(err)
+				}
+			}
+		})
+	})
 }
 
 // explain words a rejection. Until its commit is read, a transaction has no
@@ -121,7 +147,7 @@ func (j *job) findEnd() {
 
 // connection applies over one connection, from the checkpoint that it finds.
 func (j *job) connection(ctx context.Context) error {
-	target, err := postgres.Connect(ctx, j.address, j.options.FireTriggers)
+	target, err := postgres.Connect(ctx, j.address, j.options.FireTriggers, j.running.Scripts)
 	if err != nil {
 		return err
 	}
@@ -140,22 +166,28 @@ func (j *job) connection(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d := &drafter{options: j.options, router: newRouter(j.scope, target, j.log), keepOrder: map[trail.Name]bool{}}
+	j.env.Database = target
+	j.env.Learn(info.Source, target.Facts())
+	j.env.RolledBack()
+	d := &drafter{options: j.options, router: newRouter(j.scope, j.env, target, j.log), keepOrder: map[trail.Name]bool{}}
 	if m := &d.router.monetary; info.Source.Monetary != "" {
 		m.source = info.Source.Monetary
 		if m.target, err = target.Monetary(ctx); err != nil {
 			return err
 		}
 	}
-	a := &applier{target: target, drafter: d, options: j.options, progress: j.progress, log: j.log}
+	a := &applier{target: target, drafter: d, options: j.options, progress: j.progress, discards: j.discards, verdict: &j.verdict, log: j.log}
 	j.progress.idle.Store(true)
 	defer j.progress.idle.Store(false)
-	err = j.read(ctx, checkpoint.Position, func(b *batch) { d.ahead(ctx, b) }, func(b *batch) error {
+	err = j.read(ctx, checkpoint, func(b *batch) { d.ahead(ctx, b) }, func(b *batch) error {
 		j.progress.idle.Store(false)
 		err := a.consume(ctx, b)
-		j.progress.idle.Store(a.pieceChanges == 0)
+		j.progress.idle.Store(!a.open)
 		return err
 	})
+	if errors.Is(err, errStop) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -181,7 +213,13 @@ func (j *job) recordStart(ctx context.Context, target *postgres.Target) error {
 
 // checkTargets looks for the tables that MAP statements name in full.
 func (j *job) checkTargets(ctx context.Context, target *postgres.Target) error {
+	rules := j.scope.applying().Rules
 	for _, rule := range j.scope.Rules {
+		if rule.Exception != nil {
+			rules = append(rules, *rule.Exception)
+		}
+	}
+	for _, rule := range rules {
 		if rule.Target.IsWildcard() {
 			continue
 		}
@@ -236,17 +274,22 @@ func (j *job) resume(ctx context.Context, target *postgres.Target, info trail.In
 }
 
 // read feeds consume with what follows both the checkpoint and j.after.
-func (j *job) read(ctx context.Context, checkpoint trail.CommitID, prepare func(*batch), consume func(*batch) error) error {
-	start := trail.After(slices.MaxFunc([]trail.CommitID{checkpoint, j.after}, trail.CommitID.Compare))
+func (j *job) read(ctx context.Context, checkpoint postgres.Checkpoint, prepare func(*batch), consume func(*batch) error) error {
+	start := trail.After(slices.MaxFunc([]trail.CommitID{checkpoint.Position, j.after}, trail.CommitID.Compare))
 	f := &feed{
 		reader: trail.NewReader(j.files, start), wanted: j.filter.wants, bounds: j.bounds, follow: j.follow, patient: j.patient, log: j.log, prepare: prepare,
 		maxOps:   cmp.Or(j.options.BatchTransOps, j.options.GroupTransOps, defaultBatchOps),
 		maxBytes: cmp.Or(j.options.BytesPerQueue, defaultBatchBytes),
+		maxPart:  j.running.MaxTransOps, delay: j.running.Delay,
+	}
+	if j.after.Compare(checkpoint.Position) <= 0 {
+		f.done = checkpoint.Partial
 	}
 	defer f.reader.Close()
 	if j.options.NoBatchSQL {
 		f.maxOps = cmp.Or(j.options.GroupTransOps, defaultGroupOps)
 	}
+	f.maxOps = min(f.maxOps, cmp.Or(f.maxPart, f.maxOps))
 	err := f.each(ctx, consume)
 	if f.stoppedAt == nil {
 		j.tail = f.reader.Tail()

@@ -5,16 +5,29 @@ import (
 	"errors"
 	"io"
 
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
 
 // print writes the job's transactions as a script instead of applying them.
 func (j *job) print(ctx context.Context, w io.Writer) error {
+	if len(j.running.Scripts) > 0 || j.scope.any(func(o *rule.Options) bool { return len(o.Lookups) > 0 || o.Events&^rule.IgnoreRecord != 0 }) {
+		return errors.New("a script cannot do what SQLEXEC and EVENTACTIONS ask: replay with --to, or with a file that has neither")
+	}
+	if j.scope.any(func(o *rule.Options) bool {
+		return len(o.Responses) > 0 || o.HandleCollisions || o.OverrideDuplicates || o.InsertMissingUpdates
+	}) {
+		j.log.Warn("a script stops at the first change that fails, whatever REPERROR, HANDLECOLLISIONS and their kin say")
+	}
+	if info, err := j.files.Describe(); err == nil {
+		j.env.Learn(info.Source, nil)
+	}
+	j.running.MaxTransOps = 0
 	j.findEnd()
 	script := postgres.NewScript(w, j.options.FireTriggers)
-	p := &printer{script: script, router: newRouter(j.scope, script, j.log), progress: j.progress}
-	err := j.read(ctx, trail.CommitID{}, nil, func(b *batch) error { return p.consume(ctx, b) })
+	p := &printer{script: script, router: newRouter(j.scope, j.env, script, j.log), progress: j.progress}
+	err := j.read(ctx, postgres.Checkpoint{}, nil, func(b *batch) error { return p.consume(ctx, b) })
 	return errors.Join(err, script.Flush())
 }
 

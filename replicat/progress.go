@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/report"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -27,14 +29,38 @@ type Progress struct {
 
 // tracker shares a run's Progress between goroutines.
 type tracker struct {
-	files trail.Files
-	log   hclog.Logger
+	files   trail.Files
+	logger  hclog.Logger
+	counter *report.Counter
 
 	mu       sync.Mutex
 	progress Progress
+	tally    report.Tally  // since it was last logged
 	lag      time.Duration // of the last commit, when it was applied
 	// idle is set while the job is connected and has no batch to apply.
 	idle atomic.Bool
+}
+
+func newTracker(files trail.Files, counts rule.Counts, log hclog.Logger) *tracker {
+	return &tracker{files: files, logger: log, counter: report.NewCounter(counts, log), tally: report.Tally{}}
+}
+
+// count adds the outcomes of a committed transaction, and clears them.
+func (t *tracker) count(outcomes report.Tally) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for outcome, n := range outcomes {
+		t.tally[outcome] += n
+	}
+	clear(outcomes)
+}
+
+// log tells what has been counted since the last time.
+func (t *tracker) log() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tally.Log(t.logger)
+	t.counter.Note(t.progress.Changes)
 }
 
 func (t *tracker) get() (Progress, time.Duration) {
@@ -56,7 +82,7 @@ func (t *tracker) committed(transactions []transaction, earlier int) {
 	for i := range transactions {
 		if transactions[i].skipped {
 			skipped++
-			t.log.Warn("skipped by request", "transaction", transactions[i].commit.ID, "committed", transactions[i].commit.Time)
+			t.logger.Warn("skipped by request", "transaction", transactions[i].commit.ID, "committed", transactions[i].commit.Time)
 		}
 	}
 	t.update(func(p *Progress) {
@@ -73,7 +99,7 @@ func (t *tracker) pending(changes int, at trail.Position) {
 }
 
 // everySecond calls report while work runs. An error of report ends the work.
-func everySecond(ctx context.Context, report func() error, work func(context.Context) error) error {
+func (t *tracker) everySecond(ctx context.Context, report func() error, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error, 1)
@@ -83,6 +109,7 @@ func everySecond(ctx context.Context, report func() error, work func(context.Con
 		case err := <-done:
 			return err
 		case <-tick:
+			t.log()
 			if err := report(); err != nil {
 				cancel()
 				<-done

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -38,6 +39,8 @@ type ReplayOptions struct {
 	// Params is a Replicat's file. If it names a group, the replay shares that
 	// group's checkpoint. Without it, each table goes to the one of its name.
 	Params *paramfile.File
+	// Home is where the relative path of a discard file starts.
+	Home string
 	// Tables narrows the replay to the source tables that match.
 	Tables []paramfile.Pattern
 	// After and Until bound the replay. Both are exclusive.
@@ -67,11 +70,11 @@ func Replay(ctx context.Context, opts ReplayOptions) (ReplayResult, error) {
 	if err != nil {
 		return ReplayResult{}, explainGap(err)
 	}
-	work := j.run
+	work := func(ctx context.Context) error { return j.run(ctx, home.Home(opts.Home), "replay") }
 	if opts.SQL != nil {
 		work = func(ctx context.Context) error { return j.print(ctx, opts.SQL) }
 	}
-	err = everySecond(ctx, func() error {
+	err = j.progress.everySecond(ctx, func() error {
 		if p, _ := j.progress.get(); opts.Progress != nil {
 			opts.Progress(p)
 		}
@@ -96,16 +99,20 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 			return nil, err
 		}
 	}
-	if err := checkMaps(params); err != nil {
+	log := orNull(opts.Log)
+	if err := cmp.Or(checkMaps(params), home.Heed(params, log)); err != nil {
 		return nil, err
 	}
 	s := scope{Selection: mapping.Of(params), only: opts.Tables}
 	s.Rules = slices.Clone(s.Rules)
 	for i := range s.Rules {
-		s.Rules[i].Truncates = cmp.Or(s.Rules[i].Truncates, paramfile.Get)
+		if !s.Rules[i].Options.KeepsDeleted() {
+			s.Rules[i].Truncates = cmp.Or(s.Rules[i].Truncates, paramfile.Get)
+		}
 	}
-	j = newJob(opts.Trail, params, s, opts.Log)
-	j.address, j.bounds = cmp.Or(opts.To.Address, j.address), bounds{until: opts.Until, skip: opts.Skip}
+	j = newJob(opts.Trail, params, s, log)
+	j.running.Delay, j.running.Discards.Purge = 0, false
+	j.address, j.bounds = cmp.Or(opts.To.Address, j.address), bounds{until: cmp.Or(opts.Until, j.bounds.until), skip: opts.Skip}
 	if j.address == "" && opts.SQL == nil {
 		return nil, fmt.Errorf("%s has no TARGETDB: name the target with --to", params.Name)
 	}
@@ -118,6 +125,16 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 		return nil, err
 	}
 	return j, j.checkSkips()
+}
+
+func checkMaps(params *paramfile.File) error {
+	if params.Process == paramfile.Extract {
+		return fmt.Errorf("%s is an Extract's file: give a Replicat's, which has MAP statements", params.Name)
+	}
+	if len(params.Rules) == 0 {
+		return fmt.Errorf("%s needs a line such as `MAP public.*, TARGET public.*;`", params.Name)
+	}
+	return nil
 }
 
 // replayGroup names a replay's checkpoint. Each choice of

@@ -3,15 +3,18 @@
 package replicat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -31,12 +34,18 @@ type Options struct {
 // that will not pass. With Once, a stop before the end is the context's error.
 func Run(ctx context.Context, opts Options) error {
 	h := home.Home(opts.Home)
+	if name := strings.ToLower(opts.Group); syntax.IsGroupName(name) && !h.Replicats().Has(name) {
+		if params, err := h.Params(paramfile.Replicat, name); err == nil && params.Running.Special && len(params.Trails) > 0 {
+			return specialRun(ctx, h, name, opts)
+		}
+	}
 	name, unlock, err := home.Claim(ctx, h.Replicats(), opts.Group)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	g := &group{home: h, name: name}
+	g.save = func() error { return h.Replicats().Save(name, g.saved) }
 	if g.saved, err = h.Replicats().Load(name); err != nil {
 		return err
 	}
@@ -48,33 +57,47 @@ func Run(ctx context.Context, opts Options) error {
 	return errors.Join(err, g.save())
 }
 
+// specialRun runs a file that has no group in the home.
+func specialRun(ctx context.Context, h home.Home, name string, opts Options) error {
+	_, unlock, err := h.Lock(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	g := &group{home: h, name: name, save: func() error { return nil }}
+	return g.run(ctx, opts)
+}
+
 // group is a Replicat's standing in its home.
 type group struct {
 	home  home.Home
 	name  string
 	saved home.Replicat
+	save  func() error
 }
-
-func (g *group) save() error { return g.home.Replicats().Save(g.name, g.saved) }
 
 func (g *group) run(ctx context.Context, opts Options) error {
 	params, err := g.home.Params(paramfile.Replicat, g.name)
 	if err != nil {
 		return err
 	}
-	if params.Database.Address == "" {
-		return fmt.Errorf("%s needs a line such as: TARGETDB 'postgres://user@host/database'", params.Name)
-	}
-	if err := checkMaps(params); err != nil {
+	log := orNull(opts.Log)
+	if err := home.Adopt(params, log); err != nil {
 		return err
 	}
-	j := newJob(trail.At(g.home.Path(g.saved.Trail)), params, scope{Selection: mapping.Of(params)}, opts.Log)
-	if j.follow = !opts.Once; opts.Once {
+	for _, prefix := range params.Trails {
+		if g.saved.Trail = cmp.Or(g.saved.Trail, prefix); !g.home.SamePath(prefix, g.saved.Trail) {
+			return fmt.Errorf("%s says EXTTRAIL %s, but ADD REPLICAT gave the group %s: correct the file", params.Name, prefix, g.saved.Trail)
+		}
+	}
+	params.Group = g.name // a SPECIALRUN need not say
+	j := newJob(trail.At(g.home.Path(g.saved.Trail)), params, scope{Selection: mapping.Of(params)}, log)
+	if j.follow = !opts.Once && !params.Running.Once; !j.follow {
 		if err := g.checkTrailExists(j.files); err != nil {
 			return err
 		}
 	}
-	err = everySecond(ctx, func() error { return g.report(j.progress) }, j.run)
+	err = j.progress.everySecond(ctx, func() error { return g.report(j.progress) }, func(ctx context.Context) error { return j.run(ctx, g.home, g.name) })
 	p, _ := j.progress.get()
 	if err == nil || errors.Is(err, context.Canceled) {
 		j.log.Info("stopped", "position", p.Reached.ID, "transactions", p.Transactions, "changes", p.Changes)
@@ -92,16 +115,6 @@ func (g *group) checkTrailExists(files trail.Files) error {
 		return fmt.Errorf("there are no trail files at %s, and no Extract of this home writes there: copy the files, or DELETE REPLICAT %s and add it with the right prefix", files, g.name)
 	}
 	return err
-}
-
-func checkMaps(params *paramfile.File) error {
-	if params.Process == paramfile.Extract {
-		return fmt.Errorf("%s is an Extract's file: give a Replicat's, which has MAP statements", params.Name)
-	}
-	if len(params.Rules) == 0 {
-		return fmt.Errorf("%s needs a line such as `MAP public.*, TARGET public.*;`", params.Name)
-	}
-	return nil
 }
 
 // report notes a new checkpoint in the home, for INFO ALL.

@@ -2,136 +2,132 @@ package replicat
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/internal/mapping"
-	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/internal/report"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/trail"
 )
 
-// destination is a target as the router needs it. Route returns nil if there
-// is no such table.
-type destination interface {
-	Route(ctx context.Context, source *trail.Table, name trail.Name) (*plan.Route, error)
-}
-
-// route is a plan.Route and how it came about.
-type route struct {
-	*plan.Route
-	rule paramfile.Rule
-	// via is the source name that was mapped: the table's, or an ancestor's.
-	via trail.Name
-}
-
-// router finds the target tables of source changes.
+// router turns source changes into changes to target tables.
 type router struct {
 	scope       scope
+	env         *mapping.Env
 	destination destination
 	log         hclog.Logger
-	routes      map[*trail.Table][]route
+	fans        map[*trail.Table]*fan
+	// asks is set if some statement has look-ups.
+	asks    bool
+	outputs []mapping.Output
 	// monetary is the lc_monetary of each side, if both are known.
 	monetary struct{ source, target string }
 }
 
-func newRouter(s scope, d destination, log hclog.Logger) *router {
-	return &router{scope: s, destination: d, log: log, routes: map[*trail.Table][]route{}}
+func newRouter(s scope, env *mapping.Env, d destination, log hclog.Logger) *router {
+	return &router{scope: s, env: env, destination: d, log: log, fans: map[*trail.Table]*fan{}, asks: s.any(func(o *rule.Options) bool { return len(o.Lookups) > 0 })}
 }
 
-// unroutable is a change that has no way into the target.
-type unroutable struct {
+// atChange is a fault, found by Trailgate itself, at one of a batch's changes.
+type atChange struct {
 	index int
 	err   error
 }
 
-func (e *unroutable) Error() string { return e.err.Error() }
-func (e *unroutable) Unwrap() error { return e.err }
+func (e *atChange) Error() string { return e.err.Error() }
+func (e *atChange) Unwrap() error { return e.err }
 
 // knows reports whether the batch can be routed without asking the destination.
 func (r *router) knows(b *batch) bool {
-	return !slices.ContainsFunc(b.changes, func(c change) bool { return r.routes[c.table] == nil })
+	return !slices.ContainsFunc(b.changes, func(c change) bool { return r.fans[c.table] == nil })
+}
+
+// nextAsking returns the first of b.changes[start:end] that may have look-ups, or end.
+func (r *router) nextAsking(b *batch, start, end int) int {
+	for ; r.asks && start < end; start++ {
+		f := r.fans[b.changes[start].table]
+		if f == nil || slices.ContainsFunc(f.branches, func(b *mapping.Branch) bool { return len(b.Rule.Options.Lookups) > 0 }) {
+			return start
+		}
+	}
+	return end
+}
+
+// begin takes back what earlier calls for the batch have returned.
+func (r *router) begin(b *batch) {
+	clear(b.draft.routed)
+	b.draft.memory.Reset()
+	b.draft.routed, b.draft.events = b.draft.routed[:0], nil
 }
 
 // route returns b.changes[start:end] as changes to target tables. They are
 // valid until the next call for that batch.
-func (r *router) route(ctx context.Context, b *batch, start, end int) (routed []plan.Change, err error) {
-	clear(b.draft.routed)
-	routed = slices.Grow(b.draft.routed[:0], end-start)
+func (r *router) route(ctx context.Context, b *batch, start, end int) ([]plan.Change, error) {
+	r.begin(b)
+	b.draft.routed = slices.Grow(b.draft.routed, end-start)
 	for i := start; i < end; i++ {
-		if routed, err = r.appendRouted(ctx, routed, &b.changes[i], i); err != nil {
-			return nil, &unroutable{index: i, err: err}
+		if err := r.routeChange(ctx, b, i); err != nil {
+			return nil, &atChange{index: i, err: err}
 		}
 	}
-	b.draft.routed = routed
-	return routed, nil
+	return b.draft.routed, nil
 }
 
-func (r *router) appendRouted(ctx context.Context, routed []plan.Change, c *change, index int) ([]plan.Change, error) {
+func (r *router) routeChange(ctx context.Context, b *batch, index int) error {
+	c, d := &b.changes[index], &b.draft
+	if c.first {
+		r.env.BeginTransaction()
+	}
 	if c.op == trail.OpTruncate {
 		truncate, err := r.routeTruncate(ctx, c)
 		if err == nil && len(truncate.Tables) > 0 {
-			routed = append(routed, plan.Change{Op: c.op, Truncate: truncate, Index: index})
+			d.routed = append(d.routed, plan.Change{Op: c.op, Truncate: truncate, Index: index})
 		}
-		return routed, err
+		return err
 	}
-	routes, err := r.routesOf(ctx, c.table)
-	for i := range routes {
-		routed = append(routed, plan.Change{Op: c.op, Route: routes[i].Route, Old: c.old, New: c.new, Index: index})
+	f, err := r.fanOf(ctx, c.table)
+	if err != nil {
+		return err
 	}
-	return routed, err
+	if f.plain {
+		for _, route := range f.routes {
+			d.routed = append(d.routed, plan.Change{Op: c.op, Route: route, Old: c.old, New: c.new, Index: index})
+		}
+		return nil
+	}
+	r.turnTo(b, index, nil)
+	if r.outputs, err = r.env.Map(ctx, f.branches, r.outputs[:0]); err != nil {
+		return err
+	}
+	for i := range r.outputs {
+		out := &r.outputs[i]
+		if out.Err != nil {
+			return out.Err
+		}
+		if out.Events != 0 {
+			d.events = append(d.events, f.eventOf(b, index, out))
+		}
+		if out.Op != 0 {
+			d.routed = append(d.routed, f.changeOf(index, out))
+		}
+	}
+	return nil
 }
 
-func (r *router) routesOf(ctx context.Context, table *trail.Table) ([]route, error) {
-	routes, known := r.routes[table]
-	if known {
-		return routes, nil
-	}
-	for _, match := range r.scope.matches(table) {
-		found, err := r.resolve(ctx, table, match)
-		if err != nil {
-			return nil, err
-		}
-		// Two MAPs that reach one table apply a change once.
-		if !slices.ContainsFunc(routes, func(other route) bool { return other.Target.Root() == found.Target.Root() }) {
-			routes = append(routes, found)
-			r.warnOfTypes(found.Route)
-		}
-	}
-	r.routes[table] = routes
-	return routes, nil
+// turnTo makes a change the one that mappings work on.
+func (r *router) turnTo(b *batch, index int, failure *mapping.Error) {
+	r.env.Memory, r.env.Row = &b.draft.memory, b.row(index)
+	r.env.Row.Failure = failure
 }
 
-func (r *router) warnOfTypes(route *plan.Route) {
-	if rounded := route.Rounded(); len(rounded) > 0 {
-		r.log.Warn("the target has other types than the source, and may round their values", "table", route.Target.Name, "columns", strings.Join(rounded, ", "))
-	}
-	if r.monetary.source != r.monetary.target && slices.ContainsFunc(route.Source.Columns, func(c trail.Column) bool { return strings.TrimSuffix(c.Type, "[]") == "money" }) {
-		r.log.Warn("the databases differ in lc_monetary, so the same stored money may be shown as another amount",
-			"table", route.Target.Name, "source", r.monetary.source, "target", r.monetary.target)
-	}
+func (f *fan) changeOf(index int, out *mapping.Output) plan.Change {
+	return plan.Change{Op: out.Op, Route: f.routes[out.Branch], Old: out.Old, New: out.New, Index: index}
 }
 
-// resolve sends a partition to its own counterpart if the target has one, and
-// otherwise to that of the nearest table that it is a partition of.
-func (r *router) resolve(ctx context.Context, table *trail.Table, match mapping.Match) (route, error) {
-	var target trail.Name
-	for i, via := range match.Names {
-		target = mapping.Target(match.Rule, via)
-		found, err := r.destination.Route(ctx, table, target)
-		if err != nil {
-			return route{}, err
-		}
-		if found == nil {
-			continue
-		}
-		otherBounds := via == table.Name && found.Target.Bound != "" && found.Target.Bound != table.Bound
-		if !otherBounds || i == len(match.Names)-1 {
-			return route{Route: found, rule: match.Rule, via: via}, nil
-		}
-	}
-	return route{}, fmt.Errorf("the target has no table %s for the changes to %s: create it, or leave the table out with MAPEXCLUDE or --tables", target, table.Name)
+func (f *fan) eventOf(b *batch, index int, out *mapping.Output) note {
+	c := &b.changes[index]
+	return note{index: index, event: report.Event{Actions: out.Events, Statement: f.branches[out.Branch].Rule.Where, Change: mapping.Describe(c.table, c.op, c.old, c.new)}}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -28,10 +29,22 @@ func (s scope) matches(table *trail.Table) []mapping.Match {
 	return s.Matches(table.Name, table.Ancestors)
 }
 
+// applying leaves out the TABLE statements, which only set off events.
+func (s scope) applying() mapping.Selection {
+	return s.Only(func(rule paramfile.Rule) bool { return !rule.Target.IsZero() })
+}
+
+// any reports whether the options of some rule, or of its exceptions mapping, pass a test.
+func (s scope) any(test func(*rule.Options) bool) bool {
+	return slices.ContainsFunc(s.Rules, func(r paramfile.Rule) bool {
+		return test(&r.Options) || r.Exception != nil && test(&r.Exception.Options)
+	})
+}
+
 // patterns returns those that together match every table in scope, and every
 // table that their changes go to.
 func (s scope) patterns() (sources, targets []string) {
-	for _, rule := range s.Rules {
+	for _, rule := range s.applying().Rules {
 		narrowed := s.only
 		if len(narrowed) == 0 {
 			narrowed = []paramfile.Pattern{rule.Source}

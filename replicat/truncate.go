@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/trail"
@@ -16,21 +17,28 @@ func (r *router) routeTruncate(ctx context.Context, c *change) (*plan.Truncate, 
 	truncate := &plan.Truncate{RestartIdentity: c.truncate.RestartIdentity}
 	tables, emptied := r.emptiedBy(c.truncate)
 	for _, table := range tables {
-		routes, err := r.routesOf(ctx, table)
+		ways, err := r.waysOf(ctx, table)
 		if err != nil {
 			return nil, err
 		}
-		for _, route := range routes {
+		for _, way := range ways {
 			switch {
-			case route.rule.Truncates != paramfile.Get:
+			case way.table == nil:
+			case way.Rule.Truncates != paramfile.Get:
 				if !c.warned {
-					r.log.Warn("TRUNCATE is not applied, because no GETTRUNCATES precedes the MAP", "table", table.Name, "map", route.rule.Where)
+					r.log.Warn("TRUNCATE is not applied, because no GETTRUNCATES precedes the MAP", "table", table.Name, "map", way.Rule.Where)
 				}
-			case !emptied[route.via] || r.scope.Shared(route.via, route.Target.Name):
+			case way.Rule.Options.KeepsDeleted():
+				return nil, fmt.Errorf("%s was truncated, and %s keeps deleted rows in %s, but the trail does not say which rows there were: put IGNORETRUNCATES before that MAP",
+					table.Name, way.Rule.Where, way.Target)
+			case way.Partial || table.Partial || mapping.Merges(way.Rule, way.table.Keys):
+				return nil, fmt.Errorf("%s was truncated, but its rows are filtered or merged on their way, so target table %s may hold others too: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",
+					table.Name, way.Target)
+			case !emptied[way.Via] || r.scope.applying().Shared(way.Via, way.Target):
 				return nil, fmt.Errorf("%s was truncated, but target table %s also holds rows of other tables: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",
-					table.Name, route.Target.Name)
+					table.Name, way.Target)
 			default:
-				truncate.Tables = append(truncate.Tables, route.Target)
+				truncate.Tables = append(truncate.Tables, way.table)
 			}
 		}
 	}

@@ -77,7 +77,7 @@ func runScenario(t *testing.T, p *pipeline, sections map[string]string) {
 				must(t, p.Install("BATCHSQL", mode.parameter))
 				p.run("replay", rig.Trail+"000000000", "--params", "dirprm/rshop.prm") // the seed's file
 				out := p.run("replicat", rig.Replicat, "--once")
-				if _, folds := sections["folds"]; folds && strings.Contains(out, "in source order") {
+				if _, folds := sections["folds"]; folds && strings.Contains(out, "applying a batch again") {
 					t.Errorf("a batch needed a second attempt:\n%s", out)
 				}
 			}

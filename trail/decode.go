@@ -103,6 +103,7 @@ type decoder struct {
 	record   Record
 	commit   Commit
 	values   []Value
+	tokens   []byte // the body of the last such record, which may lie in an earlier block than its row
 }
 
 func newDecoder() decoder {
@@ -136,6 +137,9 @@ func (d *decoder) decode(typ byte, body []byte) (rec *Record, err error) {
 		d.record.Commit = &d.commit
 		d.commit, err = decodeCommit(body)
 	case OpAbandon:
+	case typeTokens:
+		d.tokens = append(d.tokens[:0], body...)
+		return nil, nil
 	case typeLayout:
 		return nil, d.declare(body)
 	default:
@@ -155,8 +159,14 @@ func (d *decoder) decodeRow(body []byte) error {
 	d.values = f.row(d.values[:0], len(rec.Table.Columns))
 	old := len(d.values)
 	d.values = f.row(d.values, len(rec.Table.Columns))
-	rec.Old, rec.New = d.values[:old:old], d.values[old:]
-	if !rec.hasItsRows() {
+	rows := len(d.values)
+	if n := len(rec.Table.Tokens); n > 0 && f.err == nil {
+		f.rest, d.tokens = d.tokens, d.tokens[:0]
+		d.values = f.row(d.values, n)
+		rec.Tokens = d.values[rows:]
+	}
+	rec.Old, rec.New = d.values[:old:old], d.values[old:rows:rows]
+	if !rec.hasItsRows() || len(rec.Tokens) != len(rec.Table.Tokens) {
 		return errMalformed
 	}
 	return f.err

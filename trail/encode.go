@@ -9,6 +9,7 @@ import (
 const (
 	typeLayout   = 7
 	typeOptional = 0x80 // from here up, a reader skips the types it does not know
+	typeTokens   = typeOptional
 
 	truncateRestartsIdentity = 1
 

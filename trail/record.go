@@ -38,6 +38,8 @@ type Record struct {
 	// Old and New are empty, or hold one value for each column of Table. An
 	// update has no Old if the source sent none; its key is then in New.
 	Old, New []Value
+	// Tokens holds one value for each of Table's.
+	Tokens []Value
 	// Truncate is set for OpTruncate.
 	Truncate *Truncate
 	// Commit is set for OpCommit.

@@ -52,6 +52,18 @@ type Table struct {
 	Bound string `json:"bound,omitempty"`
 	// Inherited is set if other tables inherit from this one.
 	Inherited bool `json:"inherited,omitempty"`
+	// Partial is set, in a truncate, if only some of the rows that go by this name are gone.
+	Partial bool `json:"partial,omitempty"`
+	// Tokens are the values that each change has beside its rows.
+	Tokens []Token `json:"tokens,omitempty"`
+}
+
+// Token is a value that Extract attaches to changes.
+type Token struct {
+	Name string `json:"name"`
+	// Commit, if set, names the part of the commit record that stands for the
+	// value, which was not known when the change was written.
+	Commit string `json:"commit,omitempty"`
 }
 
 // Column is one column of a layout.

@@ -73,13 +73,12 @@ func (w *Writer) Write(rec *Record) error {
 		return err
 	}
 	rows := rowSize(rec.Old) + rowSize(rec.New)
-	if rows > maxRecord-2*binary.MaxVarintLen64 {
+	if rows+rowSize(rec.Tokens) > maxRecord-2*binary.MaxVarintLen64 {
 		return fmt.Errorf("a row of %s takes %d bytes, and a trail record holds at most 2 GiB", rec.Table.Name, rows)
 	}
 	// Layouts belong to a file, so the file is settled before they are declared.
 	if w.offset >= w.fileSize {
-		w.seal(kindRollover)
-		w.publish()
+		w.rollOver()
 	}
 	switch rec.Op {
 	case OpTruncate:
@@ -106,7 +105,7 @@ func (w *Writer) check(rec *Record) error {
 			return fmt.Errorf("commit %s cannot follow commit %s", id, w.last.ID)
 		}
 		return nil
-	case rec.Op >= OpInsert && rec.Op <= OpDelete && rec.Table != nil && rec.hasItsRows():
+	case rec.Op >= OpInsert && rec.Op <= OpDelete && rec.Table != nil && rec.hasItsRows() && len(rec.Tokens) == len(rec.Table.Tokens):
 		return nil
 	}
 	return fmt.Errorf("a %s record lacks what it needs", rec.Op)
@@ -114,6 +113,10 @@ func (w *Writer) check(rec *Record) error {
 
 func (w *Writer) writeRow(rec *Record, rows int) {
 	number := w.declare(rec.Table)
+	if len(rec.Tokens) > 0 {
+		w.beginRecord(typeTokens, rowSize(rec.Tokens))
+		w.raw = appendRow(w.raw, rec.Tokens)
+	}
 	w.beginRecord(byte(rec.Op), uvarintSize(number)+rows)
 	w.raw = appendRow(appendRow(binary.AppendUvarint(w.raw, number), rec.Old), rec.New)
 	if len(w.raw) > maxRaw {
@@ -178,6 +181,19 @@ func (w *Writer) beginRecord(typ byte, bodySize int) {
 		w.writeBlocks()
 	}
 	w.raw = appendFrame(w.raw, typ, bodySize)
+}
+
+// RollOver goes on in a new file, however full the present one is.
+func (w *Writer) RollOver() error {
+	if w.file != nil && w.err == nil {
+		w.rollOver()
+	}
+	return w.err
+}
+
+func (w *Writer) rollOver() {
+	w.seal(kindRollover)
+	w.publish()
 }
 
 // Flush lets readers see all that was written.

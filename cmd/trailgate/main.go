@@ -25,6 +25,7 @@ type commandLine struct {
 	Extract  extractCommand  `cmd:"" help:"Run an Extract: capture the source's changes into a trail."`
 	Replicat replicatCommand `cmd:"" help:"Run a Replicat: apply a trail to the target."`
 	Replay   replayCommand   `cmd:"" help:"Apply trail files without a home or a source, or print them as SQL."`
+	Checkprm checkCommand    `cmd:"" help:"Check parameter files, without a connection."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
 

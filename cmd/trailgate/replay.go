@@ -64,7 +64,7 @@ func (c *replayCommand) Run(ctx context.Context, env environment) error {
 }
 
 func (c *replayCommand) options(h home.Home) (opts replicat.ReplayOptions, err error) {
-	opts = replicat.ReplayOptions{To: paramfile.Database{Address: c.To}, After: replicat.Point(c.After), Until: replicat.Point(c.Until)}
+	opts = replicat.ReplayOptions{Home: string(h), To: paramfile.Database{Address: c.To}, After: replicat.Point(c.After), Until: replicat.Point(c.Until)}
 	for _, p := range c.Tables {
 		opts.Tables = append(opts.Tables, p.Pattern)
 	}
@@ -72,7 +72,7 @@ func (c *replayCommand) options(h home.Home) (opts replicat.ReplayOptions, err e
 		opts.Skip = append(opts.Skip, id.id)
 	}
 	if c.Params != "" {
-		if opts.Params, err = home.ReadParams(h.Path(c.Params)); err != nil {
+		if opts.Params, err = paramfile.Load(string(h), h.Path(c.Params)); err != nil {
 			return opts, err
 		}
 	}

@@ -19,6 +19,8 @@ type Table struct {
 	// Keys are the sets of columns that are unique at all times, the primary
 	// key first, each in its index's order.
 	Keys [][]string `json:"keys"`
+	// Leading are the columns with which an index starts.
+	Leading []string `json:"leading"`
 	// Bound is the bounds of a partition and its ancestors.
 	Bound string `json:"bound"`
 	// Inherited is set if tables other than partitions inherit from it.

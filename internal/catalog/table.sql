@@ -47,6 +47,9 @@ SELECT json_build_object(
     JOIN pg_type t ON t.oid = typed.type AND t.typtype <> 'd'
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = typed.attnum),
   'keys', (SELECT json_agg(columns ORDER BY indisprimary DESC, indnkeyatts, indexrelid) FROM keys),
+  'leading', (
+    SELECT json_agg(DISTINCT a.attname) FROM pg_index i JOIN tree ON tree.oid = i.indrelid
+    JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0] WHERE i.indisvalid AND i.indpred IS NULL),
   'bound', (SELECT string_agg(pg_get_expr(p.relpartbound, 0), ' of ' ORDER BY l.depth) FROM lineage l JOIN pg_class p ON p.oid = l.oid),
   'inherited', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
   'fires_as_origin', EXISTS (SELECT FROM firing WHERE enabled IN ('O', 'A')),

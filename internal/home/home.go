@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/trailgate/trailgate/paramfile"
 )
 
@@ -57,29 +59,53 @@ func syncFolder(path string) error {
 func (h Home) Params(process paramfile.Process, group string) (*paramfile.File, error) {
 	path := h.Path(filepath.Join("dirprm", group+".prm"))
 	if _, err := os.Stat(path); err != nil {
-		entries, _ := os.ReadDir(filepath.Dir(path)) // ReadParams reports what is wrong
+		entries, _ := os.ReadDir(filepath.Dir(path)) // Load reports what is wrong
 		for _, entry := range entries {
 			if strings.EqualFold(entry.Name(), group+".prm") {
 				path = filepath.Join(filepath.Dir(path), entry.Name())
 			}
 		}
 	}
-	params, err := ReadParams(path)
+	params, err := paramfile.Load(string(h), path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s %s needs a parameter file: %w", process, group, err)
 	}
-	if err == nil && (params.Process != process || params.Group != group) {
+	if err == nil && (params.Process != process || params.Group != group && (params.Group != "" || !params.Running.Special)) {
 		return nil, fmt.Errorf("%s must hold the line: %s %s", path, process, group)
 	}
 	return params, err
 }
 
-// ReadParams reads the parameter file at path.
-func ReadParams(path string) (*paramfile.File, error) {
-	file, err := os.Open(path)
+// Adopt checks that a group can run by its file, logs the notices, and sets the file's variables.
+func Adopt(params *paramfile.File, log hclog.Logger) error {
+	if err := params.Complete(); err != nil {
+		return fmt.Errorf("%s: %w", params.Name, err)
+	}
+	return Heed(params, log)
+}
+
+// Heed is Adopt for a file that need not be complete.
+func Heed(params *paramfile.File, log hclog.Logger) error {
+	for _, notice := range params.Notices {
+		log.Warn(notice)
+	}
+	for _, setting := range params.Running.Environment {
+		name, value, _ := strings.Cut(setting, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("%s: SETENV %s: %w", params.Name, name, err)
+		}
+	}
+	return nil
+}
+
+// Append opens a file that only its owner may read, making it durably if need be.
+func Append(path string) (*os.File, error) {
+	if err := MakeFolder(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return paramfile.Parse(path, file)
+	return file, syncFolder(filepath.Dir(path))
 }

@@ -1,4 +1,5 @@
-// Package mapping decides which TABLE or MAP statements apply to a table.
+// Package mapping decides which TABLE or MAP statements apply to a table, and
+// turns its changes into what they pass on.
 package mapping
 
 import (
@@ -16,11 +17,13 @@ const OwnSchema = "trailgate"
 type Selection struct {
 	Rules    []paramfile.Rule
 	Excludes []paramfile.Pattern
+	// spareNamed keeps the exclusions from tables that a rule names in full.
+	spareNamed bool
 }
 
 // Of returns the selection of a parameter file.
 func Of(params *paramfile.File) Selection {
-	return Selection{Rules: params.Rules, Excludes: params.Excludes}
+	return Selection{Rules: params.Rules, Excludes: params.Excludes, spareNamed: params.Running.WildcardExcludes}
 }
 
 // Match is a rule that applies to a table.
@@ -33,9 +36,6 @@ type Match struct {
 
 // Matches returns the rules that apply to a table, in the file's order.
 func (s Selection) Matches(name trail.Name, ancestors []trail.Name) []Match {
-	if s.Excluded(name, ancestors) {
-		return nil
-	}
 	lineage := append([]trail.Name{name}, ancestors...)
 	var matches []Match
 	for _, rule := range s.Rules {
@@ -45,7 +45,7 @@ func (s Selection) Matches(name trail.Name, ancestors []trail.Name) []Match {
 				match.Names = append(match.Names, name)
 			}
 		}
-		if match.Names != nil {
+		if match.Names != nil && !s.keepsOut(rule, lineage...) {
 			matches = append(matches, match)
 		}
 	}
@@ -59,15 +59,24 @@ func Selects(p paramfile.Pattern, name trail.Name) bool {
 
 // Excluded reports whether a table is left out by its own name or by an ancestor's.
 func (s Selection) Excluded(name trail.Name, ancestors []trail.Name) bool {
-	return s.excludes(name) || slices.ContainsFunc(ancestors, s.excludes)
+	return excludes(s.Excludes, append([]trail.Name{name}, ancestors...))
 }
 
-func (s Selection) excludes(name trail.Name) bool {
-	return slices.ContainsFunc(s.Excludes, func(p paramfile.Pattern) bool { return p.Match(name.Schema, name.Table) })
+func (s Selection) keepsOut(rule paramfile.Rule, lineage ...trail.Name) bool {
+	return (!s.spareNamed || rule.Source.IsWildcard()) && (excludes(s.Excludes, lineage) || excludes(rule.Excludes, lineage))
 }
 
-// Target returns where a MAP sends a source table.
+func excludes(patterns []paramfile.Pattern, names []trail.Name) bool {
+	return slices.ContainsFunc(patterns, func(p paramfile.Pattern) bool {
+		return slices.ContainsFunc(names, func(name trail.Name) bool { return p.Match(name.Schema, name.Table) })
+	})
+}
+
+// Target returns where a rule sends a source table.
 func Target(rule paramfile.Rule, source trail.Name) trail.Name {
+	if rule.Target.IsZero() {
+		return source
+	}
 	schema, table := rule.Target.Expand(source.Schema, source.Table)
 	return trail.Name{Schema: schema, Table: table}
 }
@@ -90,14 +99,23 @@ func Reach(source, target paramfile.Pattern) string {
 	return strings.ReplaceAll(to.String(), hole, "*")
 }
 
+// Only returns the selection with those of its rules for which keep holds.
+func (s Selection) Only(keep func(paramfile.Rule) bool) Selection {
+	s.Rules = slices.DeleteFunc(slices.Clone(s.Rules), func(rule paramfile.Rule) bool { return !keep(rule) })
+	return s
+}
+
 // Shared reports whether the rules can send any table but source to target.
 func (s Selection) Shared(source, target trail.Name) bool {
 	return slices.ContainsFunc(s.Rules, func(rule paramfile.Rule) bool {
 		from, to := template(rule.Source), template(rule.Target)
+		if rule.Target.IsZero() {
+			to = trail.Name{Schema: hole, Table: hole}
+		}
 		other := trail.Name{Schema: origin(from.Schema, to.Schema, target.Schema), Table: origin(from.Table, to.Table, target.Table)}
 		// A hole left in other is a wildcard that the target does not keep,
 		// and it matches that wildcard.
-		return other != source && Target(rule, other) == target && Selects(rule.Source, other) && !s.excludes(other)
+		return other != source && Target(rule, other) == target && Selects(rule.Source, other) && !s.keepsOut(rule, other)
 	})
 }
 

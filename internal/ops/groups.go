@@ -3,10 +3,12 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -58,7 +60,7 @@ func checkPrefix(prefix string) error {
 	return nil
 }
 
-// AddTrail gives an Extract the trail that it writes.
+// AddTrail gives an Extract a trail to write, from where it has got to.
 func AddTrail(ctx context.Context, h home.Home, group, prefix string, megabytes int) error {
 	if err := checkPrefix(prefix); err != nil {
 		return err
@@ -68,13 +70,26 @@ func AddTrail(ctx context.Context, h home.Home, group, prefix string, megabytes 
 		if err != nil {
 			return err
 		}
-		if len(extract.Trails) > 0 {
-			return fmt.Errorf("%s already has the trail %s, and an Extract writes one in this release", group, extract.Trails[0].Prefix)
-		}
 		if err := checkTrailIsFree(h, prefix); err != nil {
 			return err
 		}
-		extract.Trails = []home.Trail{{Prefix: prefix, ID: uuid.NewString(), Megabytes: megabytes}}
+		extract.Trails = append(extract.Trails, home.Trail{Prefix: prefix, ID: uuid.NewString(), Megabytes: megabytes})
+		return h.Extracts().Save(group, extract)
+	})
+}
+
+// DeleteTrail takes a trail from its Extract. The files stay.
+func DeleteTrail(ctx context.Context, h home.Home, prefix string) error {
+	group, err := h.WriterOf(prefix)
+	if group == "" {
+		return cmp.Or(err, fmt.Errorf("no Extract of home %s has the trail %s", h, prefix))
+	}
+	return locked(ctx, h, group, func() error {
+		extract, err := h.Extracts().Load(group)
+		if err != nil {
+			return err
+		}
+		extract.Trails = slices.DeleteFunc(extract.Trails, func(t home.Trail) bool { return h.SamePath(t.Prefix, prefix) })
 		return h.Extracts().Save(group, extract)
 	})
 }

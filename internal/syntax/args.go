@@ -5,37 +5,63 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/alecthomas/participle/v2/lexer"
 )
 
 // Args reads the terms of a statement or a group from left to right. The first
 // failure sticks and ends the terms, so a reader checks only at Finish.
 type Args struct {
-	source *source
-	terms  []*term
-	last   *term  // the term read last, which messages point at
-	err    *error // shared with the groups inside
+	sources sources
+	terms   []*term
+	last    *term   // the term read last, which messages point at
+	err     **Error // shared with the groups inside
 }
 
-// More reports whether a term is left.
-func (a *Args) More() bool { return len(a.terms) > 0 && *a.err == nil }
+// More reports whether a term is left. Commas only end expressions.
+func (a *Args) More() bool {
+	for len(a.terms) > 0 && a.terms[0].Comma {
+		a.terms = a.terms[1:]
+	}
+	return len(a.terms) > 0 && *a.err == nil
+}
 
 // Where returns "file:line" of the term read last.
-func (a *Args) Where() string { return fmt.Sprintf("%s:%d", a.source.name, a.last.Pos.Line) }
+func (a *Args) Where() string { return fmt.Sprintf("%s:%d", a.last.Pos.Filename, a.last.Pos.Line) }
 
-// Failf records a fault at the term read last.
-func (a *Args) Failf(format string, args ...any) {
+// Finding returns one about the term read last, without recording it.
+func (a *Args) Finding(kind Kind, format string, args ...any) *Error {
+	return a.sources.errorAt(a.last.Pos, kind, fmt.Sprintf(format, args...))
+}
+
+// Failf records that the term read last is invalid.
+func (a *Args) Failf(format string, args ...any) { a.FailAs(Invalid, format, args...) }
+
+// FailAs records a fault at the term read last.
+func (a *Args) FailAs(kind Kind, format string, args ...any) {
 	if *a.err == nil {
-		*a.err = a.source.errorAt(a.last.Pos, fmt.Sprintf(format, args...))
+		*a.err = a.Finding(kind, format, args...)
 	}
+}
+
+func (a *Args) failAt(pos lexer.Position, kind Kind, message string) {
+	if *a.err == nil {
+		*a.err = a.sources.errorAt(pos, kind, message)
+	}
+}
+
+// Recover returns the fault, if there is one, and lets reading go on.
+func (a *Args) Recover() (fault *Error) {
+	fault, *a.err = *a.err, nil
+	return fault
 }
 
 // Shown returns the term read last as a message may quote it.
 func (a *Args) Shown() string {
-	if a.last.Group != nil {
-		return "("
+	if a.last == nil {
+		return ""
 	}
-	start := a.last.Pos.Offset
-	return a.source.excerpt(start, start+len(a.last.Word)+len(a.last.String))
+	return a.sources.shown(a.last.Pos)
 }
 
 // Finish returns the first fault. A term left over is one.
@@ -44,12 +70,55 @@ func (a *Args) Finish() error {
 		a.advance()
 		a.Failf("%s is not expected here", a.Shown())
 	}
+	if *a.err == nil {
+		return nil
+	}
 	return *a.err
 }
 
 func (a *Args) advance() *term {
 	a.last, a.terms = a.terms[0], a.terms[1:]
 	return a.last
+}
+
+// Peek returns the next word in upper case, "(" for a group, "'" for a string, or "".
+func (a *Args) Peek() string {
+	switch {
+	case !a.More():
+		return ""
+	case a.terms[0].Group != nil:
+		return "("
+	case a.terms[0].String != "":
+		return "'"
+	}
+	return strings.ToUpper(a.terms[0].Word)
+}
+
+// Skip passes over terms, until stop holds for what Peek returns.
+func (a *Args) Skip(stop func(next string) bool) {
+	for a.More() && !stop(a.Peek()) {
+		a.terms = a.terms[1:]
+	}
+}
+
+// SkipRest passes over all terms.
+func (a *Args) SkipRest() { a.terms = nil }
+
+var variable = regexp.MustCompile(`^\?[A-Za-z_]\w*$`)
+
+// Substitute gives each word such as ?NAME its value. Those in parentheses may
+// be part of an expression, and are left to that.
+func (a *Args) Substitute(lookUp func(name string) (string, bool)) {
+	for _, t := range a.terms {
+		if variable.MatchString(t.Word) {
+			value, _ := lookUp(t.Word[1:])
+			if value == "" {
+				a.failAt(t.Pos, Invalid, "the environment variable "+t.Word[1:]+" is not set; set it, or write its value here")
+				continue
+			}
+			t.Word = value
+		}
+	}
 }
 
 // take reads a term for which fits holds, or fails and returns an empty one.
@@ -92,6 +161,10 @@ func (a *Args) Choice(keywords ...string) string {
 	if len(keywords) > 1 {
 		what = strings.Join(keywords[:len(keywords)-1], ", ") + " or " + what
 	}
+	if hint := Suggestion(a.Peek(), keywords); hint != "" && len(a.Peek()) > 2 {
+		a.advance()
+		a.Failf("expected %s, not %s%s", what, a.Shown(), hint)
+	}
 	a.take(what, func(*term) bool { return false })
 	return ""
 }
@@ -106,13 +179,35 @@ func (a *Args) Text(what string) string {
 	t := a.take(what, func(t *term) bool {
 		return t.Group == nil && len(t.Word)+len(t.String) > 0 && t.String != "''" && t.Word != `""`
 	})
-	text := t.Word + t.String
+	return unquote(t.Word + t.String)
+}
+
+func unquote(text string) string {
 	for _, quote := range []string{`'`, `"`} {
 		if len(text) > 1 && strings.HasPrefix(text, quote) && strings.HasSuffix(text, quote) {
 			return strings.ReplaceAll(text[1:len(text)-1], quote+quote, quote)
 		}
 	}
 	return text
+}
+
+// Column reads a column's name, which folds to lower case unless it is in double quotes.
+func (a *Args) Column() string {
+	word := a.take("a column", func(t *term) bool { return t.Word != "" && t.Word != "=" }).Word
+	if name := unquote(word); name != word {
+		return name
+	}
+	return fold(word)
+}
+
+// fold is PostgreSQL's, which knows only ASCII.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r - 'A' + 'a'
+		}
+		return r
+	}, name)
 }
 
 // Int reads a whole number between low and high.
@@ -129,7 +224,7 @@ func (a *Args) Int(low, high int) int {
 // Parenthesized reads a group. Its faults are this statement's.
 func (a *Args) Parenthesized(what string) *Args {
 	t := a.take(what, func(t *term) bool { return t.Group != nil })
-	return &Args{source: a.source, terms: t.Group.Terms, last: a.last, err: a.err}
+	return &Args{sources: a.sources, terms: t.Group.Terms, last: a.last, err: a.err}
 }
 
 var groupName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,31}$`)

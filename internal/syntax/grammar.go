@@ -4,160 +4,126 @@
 package syntax
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// MaxSize is the most bytes that Parse reads.
-const MaxSize = 1 << 20
-
-const (
-	maxDepth = 64
-
-	quotedPart = `"(?:[^"\n]|"")*"`
-	wordChar   = `[^\s,;()&'"=-]`
-)
-
-// No keyword is a token of its own, so each can also serve as a name.
-var tokens = lexer.MustSimple([]lexer.SimpleRule{
-	{Name: "space", Pattern: `[ \t\f]+|--[^\n]*|&[ \t]*(?:--[^\n]*)?(?:\n|$)`},
-	{Name: "EOL", Pattern: `\n`},
-	{Name: "String", Pattern: `'(?:[^'\n]|'')*'`},
-	{Name: "Word", Pattern: `(?:` + quotedPart + `|-?` + wordChar + `)+|[-=]`},
-	{Name: "Punct", Pattern: `[,;()]`},
-	{Name: "Stray", Pattern: `.`},
-})
-
-type script struct {
-	Statements []*statement `parser:"( @@ | EOL | ';' | ',' )*"`
-}
+const maxDepth = 64
 
 type statement struct {
-	Pos   lexer.Position
-	Long  *longStatement `parser:"  @@"`
-	Terms []*term        `parser:"| @@ ( @@ | ',' )*"`
-}
-
-// A longStatement runs over lines, to its semicolon.
-type longStatement struct {
-	Keyword string  `parser:"@( 'TABLE' | 'MAP' | 'SEQUENCE' | 'MACRO' )"`
-	Terms   []*term `parser:"( @@ | ',' | EOL )*"`
-	Ended   bool    `parser:"@';'?"`
+	Terms []*term `parser:"( @@ | EOL | ';' )*"`
 }
 
 type term struct {
 	Pos    lexer.Position
 	Word   string `parser:"  @Word"`
 	String string `parser:"| @String"`
+	Comma  bool   `parser:"| @','"`
 	Group  *group `parser:"| @@"`
 }
 
 type group struct {
 	Open  bool    `parser:"@'('"`
-	Terms []*term `parser:"( @@ | ',' | ';' | EOL )* ')'"`
+	Terms []*term `parser:"( @@ | ';' | EOL )* ')'"`
 }
 
-var parser = participle.MustBuild[script](participle.Lexer(tokens), participle.CaseInsensitive("Word"))
+var statementParser = participle.MustBuild[statement](participle.Lexer(statementLexer))
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// Opener opens a file that another includes, and returns what messages call it.
+type Opener func(path string) (name string, file io.ReadCloser, err error)
+
+// parse is the state of reading one file with those that it includes.
+type parse struct {
+	sources      sources
+	size, faults int
+	statements   []*Args
+}
 
 // Parse returns the statements of r, each with its keyword still to be read.
-// The name is for messages.
+// One that cannot be parsed has only its fault. The name is for messages.
 func Parse(name string, r io.Reader) ([]*Args, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, xunicode.BOMOverride(transform.Nop)), MaxSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
-	}
-	if len(text) > MaxSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB, the limit for parameter and command files", name)
-	}
-	src := newSource(name, lineEnds.Replace(string(text)))
-	if err := src.checkTokens(); err != nil {
-		return nil, err
-	}
-	parsed, err := parser.ParseString(name, src.text)
-	if failure, ok := errors.AsType[participle.Error](err); ok {
-		return nil, src.errorAt(failure.Position(), "this is not a statement")
-	}
-	if err != nil {
-		return nil, err
-	}
-	statements := make([]*Args, len(parsed.Statements))
-	for i, s := range parsed.Statements {
-		if s.Long != nil {
-			if !s.Long.Ended {
-				return nil, src.errorAt(s.Pos, strings.ToUpper(s.Long.Keyword)+" must end with a semicolon")
-			}
-			s.Terms = append([]*term{{Pos: s.Pos, Word: s.Long.Keyword}}, s.Long.Terms...)
-		}
-		statements[i] = &Args{source: src, terms: s.Terms, last: s.Terms[0], err: new(error)}
-	}
-	return statements, nil
+	p := &parse{sources: sources{}}
+	tokens, err := p.lex(name, r)
+	p.split(tokens)
+	return p.statements, err
 }
 
-// checkTokens finds the faults for which the parser would give only
-// "unexpected token", and bounds its recursion.
-func (s *source) checkTokens() error {
-	all, err := parser.Lex(s.name, strings.NewReader(s.text))
-	if err != nil {
-		return err
+// ParseExpanding is Parse with macros and included files.
+func ParseExpanding(name string, r io.Reader, open Opener) ([]*Args, error) {
+	p := &parse{sources: sources{}}
+	tokens, err := p.lex(name, r)
+	e := &expander{parse: p, open: open, macros: map[string]*macro{}, char: "#", including: []string{name}}
+	if e.expand(tokens, nil); e.runaway == nil {
+		p.split(e.out)
+	} else {
+		p.statements = []*Args{{err: &e.runaway}}
 	}
+	return p.statements, err
+}
+
+// MaxFindings is how many faults are looked for in one file.
+const MaxFindings = 100
+
+func (p *parse) fail(pos lexer.Position, kind Kind, format string, args ...any) {
+	if p.faults++; p.faults <= MaxFindings {
+		err := p.sources.errorAt(pos, kind, fmt.Sprintf(format, args...))
+		p.statements = append(p.statements, &Args{err: &err})
+	}
+}
+
+func (p *parse) split(tokens []lexer.Token) {
+	for len(tokens) > 0 && p.faults < MaxFindings {
+		if is(tokens[0], "\n", ";", ",") {
+			tokens = tokens[1:]
+			continue
+		}
+		n, pos, problem := measure(tokens)
+		if problem != "" {
+			p.fail(pos, Syntax, "%s", problem)
+		} else if parsed, err := statementParser.ParseFromLexer(peeking(tokens[:n])); err != nil {
+			p.fail(tokens[0].Pos, Syntax, "this is not a statement")
+		} else {
+			p.statements = append(p.statements, &Args{sources: p.sources, terms: parsed.Terms, last: parsed.Terms[0], err: new(*Error)})
+		}
+		tokens = tokens[n:]
+	}
+}
+
+// measure returns the length of the first statement, and its first fault. It
+// finds those for which the parser would give only "unexpected token", and
+// bounds its recursion. A faulty statement ends where it would without parentheses.
+func measure(tokens []lexer.Token) (n int, pos lexer.Position, problem string) {
+	long := is(tokens[0], "TABLE", "MAP", "SEQUENCE") // it runs over lines, to its semicolon
+	ends := func(token lexer.Token) bool { return token.Value == ";" || !long && token.Type == eolToken }
 	var open []lexer.Position
-	for _, token := range all {
-		if offset, problem := oddCharacter(token.Value); problem != "" {
-			token.Pos.Advance(token.Value[:offset])
-			return s.errorAt(token.Pos, problem)
-		}
-		switch token.Value {
-		case "(":
-			if open = append(open, token.Pos); len(open) > maxDepth {
-				return s.errorAt(token.Pos, fmt.Sprintf("parentheses nest deeper than %d", maxDepth))
+	for ; n < len(tokens) && problem == ""; n++ {
+		token := tokens[n]
+		switch pos, problem = problemOf(token); {
+		case len(open) == 0 && ends(token):
+			return n + 1, pos, ""
+		case token.Value == "(":
+			if open = append(open, pos); len(open) > maxDepth {
+				problem = fmt.Sprintf("parentheses nest deeper than %d", maxDepth)
 			}
-		case ")":
-			if len(open) == 0 {
-				return s.errorAt(token.Pos, "this ) has no (")
-			}
+		case token.Value == ")" && len(open) == 0:
+			problem = "this ) has no ("
+		case token.Value == ")":
 			open = open[:len(open)-1]
-		case `'`, `"`:
-			return s.errorAt(token.Pos, "this quote is not closed on its line")
-		case "&":
-			return s.errorAt(token.Pos, "& continues a line only at its end; put a value that holds one in single quotes")
 		}
 	}
-	if len(open) > 0 {
-		return s.errorAt(open[0], "this ( is never closed")
+	switch {
+	case problem != "":
+	case len(open) > 0:
+		n, pos, problem = 1, open[0], "this ( is never closed"
+	case long:
+		return n, tokens[0].Pos, strings.ToUpper(tokens[0].Value) + " must end with a semicolon"
 	}
-	return nil
-}
-
-// oddCharacter finds what a word processor or another encoding left in a token.
-func oddCharacter(token string) (offset int, problem string) {
-	quote := rune(0)
-	for i, r := range token {
-		switch {
-		case r == utf8.RuneError && !strings.HasPrefix(token[i:], "\uFFFD"), r == 0:
-			return i, fmt.Sprintf("byte 0x%02X is not UTF-8 text; save the file as UTF-8", token[i])
-		case r == quote:
-			quote = 0
-		case quote != 0, r == '\n':
-		case r == '\'' || r == '"':
-			quote = r
-		case unicode.In(r, unicode.Pi, unicode.Pf):
-			return i, fmt.Sprintf("%c is a typographic quote; type a plain ' or \"", r)
-		case r != '-' && unicode.Is(unicode.Pd, r):
-			return i, fmt.Sprintf("%c is a typographic dash; type a plain -", r)
-		case !unicode.IsPrint(r):
-			return i, fmt.Sprintf("%U is an invisible character; delete it or type a plain space", r)
-		}
+	for n < len(tokens) && !ends(tokens[n]) {
+		n++
 	}
-	return 0, ""
+	return n, pos, problem
 }

@@ -5,29 +5,43 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/alecthomas/participle/v2/lexer"
 )
 
-// Error is a fault at a place in a file.
+// Kind says what is the matter with a part of a file.
+type Kind string
+
+// Only Ignored lets a file run.
+const (
+	Syntax      Kind = "syntax"      // it cannot be read as a statement
+	Unknown     Kind = "unknown"     // nobody has such a keyword
+	Invalid     Kind = "invalid"     // the keyword does not take this, or not here
+	Unsupported Kind = "unsupported" // it is refused, since ignoring it could change data
+	Ignored     Kind = "ignored"     // it has no effect
+)
+
+// Error is a finding at a place in a file.
 type Error struct {
-	File         string
-	Line, Column int
-	Message      string
-	// Text is the offending line, without passwords.
-	Text string
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Column  int    `json:"column"`
+	Kind    Kind   `json:"kind"`
+	Message string `json:"message"`
+	// Text is the offending line, without passwords. Caret counts its
+	// characters before the place, and is negative if it does not show that.
+	Text  string `json:"-"`
+	Caret int    `json:"-"`
 }
 
 func (e *Error) Error() string {
 	return fmt.Sprintf("%s:%d:%d: %s\n    %s", e.File, e.Line, e.Column, e.Message, e.Text)
 }
 
-// source is a file's text. Messages quote only from masked.
-type source struct {
-	name   string
-	text   string
-	masked string // text, with each byte of a password replaced by NUL
-}
+// sources holds the text of each file that has been read, with each byte of a
+// password replaced by NUL. Messages quote only from here.
+type sources map[string]string
 
 // secrets reaches too far rather than too short: a line with a fault in it
 // may not show where its password ends.
@@ -36,36 +50,50 @@ var secrets = []*regexp.Regexp{
 	regexp.MustCompile(`(?i)password\b(?:[ \t=]|&[ \t]*\n)*(.*)`),
 }
 
-func newSource(name, text string) *source {
+func (s sources) add(name, text string) {
 	masked := []byte(text)
 	for _, secret := range secrets {
 		for _, match := range secret.FindAllStringSubmatchIndex(text, -1) {
 			clear(masked[match[2]:match[3]])
 		}
 	}
-	return &source{name: name, text: text, masked: string(masked)}
+	s[name] = string(masked)
 }
 
 var hidden = regexp.MustCompile("\x00+")
 
-const maxExcerpt = 200
+// maxExcerpt is in bytes.
+const maxExcerpt = 400
 
-// excerpt returns part of the text in a form that is safe to show.
-func (s *source) excerpt(from, to int) string {
-	text := []rune(hidden.ReplaceAllString(s.masked[from:to], "***"))
-	if len(text) > maxExcerpt {
-		text = append(text[:maxExcerpt], '…')
+// printable returns masked text in a form that is safe to show.
+func printable(masked string) string {
+	if len(masked) > maxExcerpt {
+		masked = masked[:maxExcerpt] + "…"
 	}
-	for i, r := range text {
+	return strings.Map(func(r rune) rune {
 		if !unicode.IsGraphic(r) {
-			text[i] = ' '
+			return ' '
 		}
-	}
-	return strings.TrimSpace(string(text))
+		return r
+	}, hidden.ReplaceAllString(masked, "***"))
 }
 
-func (s *source) errorAt(pos lexer.Position, message string) error {
-	start := strings.LastIndexByte(s.text[:pos.Offset], '\n') + 1
-	line, _, _ := strings.Cut(s.text[start:], "\n")
-	return &Error{File: s.name, Line: pos.Line, Column: pos.Column, Message: message, Text: s.excerpt(start, start+len(line))}
+var firstToken = regexp.MustCompile(`^(?:` + stringPattern + `|` + wordPattern + `|.?)`)
+
+// shown returns the token at a place as it was typed, before any substitution.
+func (s sources) shown(pos lexer.Position) string {
+	text := s[pos.Filename]
+	return printable(firstToken.FindString(text[min(pos.Offset, len(text)):]))
+}
+
+func (s sources) errorAt(pos lexer.Position, kind Kind, message string) *Error {
+	text := s[pos.Filename]
+	pos.Offset = min(pos.Offset, len(text)) // a macro can make a word longer than it was typed
+	start := strings.LastIndexByte(text[:pos.Offset], '\n') + 1
+	line, _, _ := strings.Cut(text[start:], "\n")
+	e := &Error{File: pos.Filename, Line: pos.Line, Column: pos.Column, Kind: kind, Message: message, Text: strings.TrimSpace(printable(line)), Caret: -1}
+	if pos.Offset-start < maxExcerpt {
+		e.Caret = utf8.RuneCountInString(strings.TrimLeft(printable(text[start:pos.Offset]), " "))
+	}
+	return e
 }

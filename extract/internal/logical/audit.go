@@ -10,7 +10,7 @@ import (
 // was restored with its slot and has since written a different log past that
 // position. Only its transactions tell the two apart.
 func (s *stream) audit(ctx context.Context) error {
-	goal, last := s.start.Position, s.request.LastCommit
+	goal, last := s.request.Furthest(s.start.Position), s.request.LastCommit
 	same := last.ID.Compare(s.position) <= 0
 	for s.position.Compare(goal) < 0 && ctx.Err() == nil {
 		rec, err := s.Next(ctx)
@@ -30,7 +30,7 @@ func (s *stream) audit(ctx context.Context) error {
 	if !same {
 		return restored(fmt.Sprintf("it no longer sends the trail's last transaction, %s", last.ID))
 	}
-	s.Confirm(goal)
+	s.Confirm(s.start.Position)
 	return nil
 }
 

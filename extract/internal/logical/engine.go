@@ -108,7 +108,7 @@ type Start struct {
 	Plugin   string
 	Position trail.CommitID
 	Timeline int32
-	// Unconfirmed is where the slot stands, if that is before Position and the
+	// Unconfirmed is where the slot stands, if that is before the trails' end and the
 	// stretch between is to be compared with the trail.
 	Unconfirmed pglogrepl.LSN
 	// Keepalives is set if, between transactions, every commit before a

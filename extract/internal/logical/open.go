@@ -18,7 +18,7 @@ import (
 // Open checks the source and starts to stream from it.
 func (engines Engines) Open(ctx context.Context, req source.Request) (source.Stream, error) {
 	s, err := engines.open(ctx, req, true)
-	if err == nil && s.position != s.start.Position {
+	if err == nil && s.start.Unconfirmed != 0 {
 		err = s.audit(ctx)
 		if s.Close(); err == nil {
 			s, err = engines.open(ctx, req, false)

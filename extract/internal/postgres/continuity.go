@@ -21,9 +21,9 @@ func (e *engine) Resume(ctx context.Context, req source.Request) (logical.Slot, 
 	if err != nil {
 		return nil, err
 	}
-	if logical.After(position) > e.system.XLogPos {
+	if logical.After(req.Furthest(position)) > e.system.XLogPos {
 		return nil, fmt.Errorf("the source's log ends at %s, before the trail's position %s: it was restored from an older state. %s",
-			e.system.XLogPos, position, logical.StartOver)
+			e.system.XLogPos, req.Furthest(position), logical.StartOver)
 	}
 	if err := e.checkBegin(ctx, req.Begin); err != nil {
 		return nil, err
@@ -34,7 +34,7 @@ func (e *engine) Resume(ctx context.Context, req source.Request) (logical.Slot, 
 	plugin, confirmed, err := e.checkSlot(ctx, req.Registration.Slot, position)
 	start := logical.Start{Plugin: plugin, Position: position, Timeline: e.system.Timeline, Keepalives: true}
 	// What is skipped by request may be something that the source cannot send.
-	if confirmed < logical.After(position) && req.Begin.LSN == 0 {
+	if confirmed < logical.After(req.Furthest(position)) && req.Begin.LSN == 0 {
 		start.Unconfirmed = confirmed
 	}
 	if err == nil && plugin != logical.TestDecoding && missesNewlyPublished(session.VersionOf(e.SQL)) {

@@ -4,6 +4,7 @@ package source
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -26,11 +27,11 @@ const Settled = time.Minute
 type Request struct {
 	Params       *paramfile.File
 	Registration *home.Registration
-	// LastCommit is the trail's last transaction. If there is none from this
+	// LastCommit is the last transaction in any trail. If there is none from this
 	// server, it has only an ID: where the registration starts.
 	LastCommit trail.Commit
-	// Position is how far the trail holds the source's log, on Timeline.
-	// It is never before LastCommit.
+	// Position is how far all trails hold the source's log, on Timeline.
+	// After a crash, one of several may be further.
 	Position trail.CommitID
 	Timeline int32
 	// Heard is a time, by the source's clock, by which its log had reached Position.
@@ -47,6 +48,11 @@ type Request struct {
 	// Failing is for how long they have been breaking soon after they were made.
 	Failing time.Duration
 	Log     hclog.Logger
+}
+
+// Furthest is the later of a position and LastCommit.
+func (r Request) Furthest(position trail.CommitID) trail.CommitID {
+	return slices.MaxFunc([]trail.CommitID{position, r.LastCommit.ID}, trail.CommitID.Compare)
 }
 
 // Stream is one connection's worth of changes. A source opens one only if it

@@ -67,7 +67,7 @@ func (p *Planner) foldTable(members []int32) bool {
 	for _, i := range members {
 		c := &p.changes[i]
 		key, before := c.Route.Key, c.Before()
-		moves := c.Op == trail.OpUpdate && slices.ContainsFunc(key, func(column int) bool { return !c.Keeps(column) })
+		moves := c.Moves()
 		if !f.note(i, key, before, before, moves) || moves && !f.note(i, key, c.New, before, moves) {
 			return false
 		}

@@ -169,7 +169,8 @@ func (p *Planner) add(kind Kind, c *Change) {
 		}
 	}
 	i, found := p.groups[groupKey{kind, c.Route, string(p.shape)}]
-	if !found || len(p.steps[i].Changes) == p.StepLimit {
+	// A table's inserts are added in a row, so only the last step can take one of a history.
+	if !found || len(p.steps[i].Changes) == p.StepLimit || c.Route.History && i != len(p.steps)-1 {
 		i, p.steps = len(p.steps), append(p.steps, Step{Kind: kind})
 		p.groups[groupKey{kind, c.Route, string(p.shape)}] = i
 	}

@@ -23,6 +23,8 @@ type Route struct {
 	// Unique is set if the target cannot hold two rows with one key.
 	Unique bool
 	Order  Order
+	// History is set if inserts must arrive in the source's order.
+	History bool
 
 	keyNames string // equal for routes whose keys can be compared
 }
@@ -66,13 +68,24 @@ func NewRoute(source *trail.Table, target *catalog.Table) (*Route, error) {
 var rounding = regexp.MustCompile(`^(real|double precision|numeric\(|money|date|time|interval|"char"|name|jsonb)`)
 
 // Rounded describes the columns whose values may lose something on the way.
-func (r *Route) Rounded() (columns []string) {
+// A computed one has no type of its own to compare.
+func (r *Route) Rounded(computed func(column int) bool) (columns []string) {
 	for i, column := range r.Columns {
-		if from := r.Source.Columns[i].Type; from != column.Type && from != column.BareType && rounding.MatchString(column.Type) && !column.Generated {
+		if from := r.Source.Columns[i].Type; from != column.Type && from != column.BareType && rounding.MatchString(column.Type) && !column.Generated && !computed(i) {
 			columns = append(columns, fmt.Sprintf("%s (%s to %s)", column.Name, from, column.Type))
 		}
 	}
 	return columns
+}
+
+// Unindexed returns the key's columns if no index of the target starts with one of them.
+func (r *Route) Unindexed() (names []string) {
+	for _, i := range r.Key {
+		if names = append(names, r.Columns[i].Name); slices.Contains(r.Target.Leading, r.Columns[i].Name) {
+			return nil
+		}
+	}
+	return names
 }
 
 func (r *Route) orderKey() {
@@ -129,6 +142,11 @@ func (c *Change) follows(earlier *Change) bool {
 		}
 	}
 	return true
+}
+
+// Moves reports whether the change is an update that may give its row another key.
+func (c *Change) Moves() bool {
+	return c.Op == trail.OpUpdate && slices.ContainsFunc(c.Route.Key, func(column int) bool { return !c.Keeps(column) })
 }
 
 // Keeps reports whether an update is known to leave a column as it is.

@@ -28,6 +28,7 @@ const createCheckpointTable = `CREATE TABLE trailgate.checkpoint (
     commit_time timestamptz,
     seqno bigint,
     rba bigint,
+    partial_changes bigint NOT NULL DEFAULT 0,
     skipped text[] NOT NULL DEFAULT '{}',
     updated timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (group_name, trail_id)
@@ -41,6 +42,8 @@ type Checkpoint struct {
 	// Position is zero until it is first moved, and Time until a transaction is applied.
 	Position trail.CommitID
 	Time     time.Time
+	// Partial is how many changes of the transaction after Position are applied.
+	Partial int
 	// Skipped are the positions of the transactions that were left out by request.
 	Skipped []string
 }
@@ -51,6 +54,8 @@ type Mark struct {
 	Position trail.Position
 	// Skipped are the transactions that the move to it leaves out.
 	Skipped []string
+	// Partial, if it is set, is all there is: so many changes of the next transaction.
+	Partial int
 }
 
 // ErrOvertaken means that the checkpoint is not where this session left it.
@@ -80,17 +85,17 @@ func (t *Target) Resume(ctx context.Context, c Checkpoint) (Checkpoint, error) {
 	if err != nil || len(found) == 0 {
 		return c, cmp.Or(err, ErrOvertaken)
 	}
-	t.checkpoint, t.position = found[0], found[0].Position
+	t.checkpoint, t.position, t.partial = found[0], found[0].Position, found[0].Partial
 	return found[0], nil
 }
 
 func (t *Target) readCheckpoints(ctx context.Context, where string, args ...any) ([]Checkpoint, error) {
-	rows, _ := t.conn.Query(ctx, `SELECT version, group_name, trail_id, source_tables, target_tables, commit_position, commit_time, skipped FROM trailgate.checkpoint WHERE `+where, args...)
+	rows, _ := t.conn.Query(ctx, `SELECT version, group_name, trail_id, source_tables, target_tables, commit_position, commit_time, partial_changes, skipped FROM trailgate.checkpoint WHERE `+where, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c Checkpoint, err error) {
 		var version int
 		var position string
 		var committed *time.Time
-		if err := row.Scan(&version, &c.Group, &c.Trail, &c.Sources, &c.Targets, &position, &committed, &c.Skipped); err != nil {
+		if err := row.Scan(&version, &c.Group, &c.Trail, &c.Sources, &c.Targets, &position, &committed, &c.Partial, &c.Skipped); err != nil {
 			return c, err
 		}
 		if version > checkpointVersion {
@@ -150,15 +155,17 @@ func (t *Target) Pass(ctx context.Context, to trail.CommitID) error {
 func (t *Target) moveCheckpoint(to *Mark) {
 	const (
 		update = `UPDATE trailgate.checkpoint SET updated = now()`
-		move   = `, commit_position = $4, commit_time = nullif($5, '0001-01-01Z'::timestamptz), seqno = $6, rba = $7, skipped = skipped || string_to_array($8, ' ')`
-		where  = ` WHERE group_name = $1 AND trail_id = $2 AND commit_position = $3`
+		move   = `, commit_position = $5, commit_time = nullif($6, '0001-01-01Z'::timestamptz), seqno = $7, rba = $8, skipped = skipped || string_to_array($9, ' '), partial_changes = 0`
+		where  = ` WHERE group_name = $1 AND trail_id = $2 AND commit_position = $3 AND partial_changes = $4`
 	)
 	sql, from := update+where, ""
 	if !t.position.IsZero() {
 		from = t.position.String()
 	}
-	values := [][]byte{[]byte(t.checkpoint.Group), []byte(t.checkpoint.Trail), []byte(from)}
-	if to != nil {
+	values := [][]byte{[]byte(t.checkpoint.Group), []byte(t.checkpoint.Trail), []byte(from), []byte(strconv.Itoa(t.partial))}
+	if to != nil && to.Partial > 0 {
+		sql, values = update+`, partial_changes = $5`+where, append(values, []byte(strconv.Itoa(to.Partial)))
+	} else if to != nil {
 		sql = update + move + where
 		values = append(values, []byte(to.Commit.ID.String()), []byte(to.Commit.Time.Format(time.RFC3339Nano)),
 			strconv.AppendUint(nil, uint64(to.Position.Seq), 10), strconv.AppendInt(nil, to.Position.Offset, 10), []byte(strings.Join(to.Skipped, " ")))

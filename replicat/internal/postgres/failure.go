@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/trail"
@@ -17,10 +18,20 @@ type Failure struct {
 	Change *plan.Change
 	// Set means that the fault lies somewhere in the set that Change is the first of.
 	Set bool
-	Err error
+	// Stale means that the table has been altered since it was looked up.
+	Stale bool
+	Err   error
 }
 
 func (f *Failure) Unwrap() error { return f.Err }
+
+// Code returns what REPERROR knows the failure by, or "".
+func (f *Failure) Code() string {
+	if errors.Is(f.Err, wrongCount(0)) {
+		return rule.NotFound
+	}
+	return session.Code(f.Err)
+}
 
 func (f *Failure) Error() string {
 	message := fmt.Sprintf("%s: %v", f.subject(), f.Err)

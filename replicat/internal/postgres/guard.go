@@ -31,10 +31,10 @@ func (t *Target) newGuard(ctx context.Context, name trail.Name) (*guard, error) 
 
 // queueGuard runs a route's guard, once for each Apply.
 func (t *Target) queueGuard(ctx context.Context, c *plan.Change) error {
-	g := t.guards[c.Route]
+	g := t.guards[c.Route.Target]
 	if g.run == t.runs {
 		return nil
 	}
 	g.run = t.runs
-	return t.queue.add(ctx, &g.statement, nil, expectation{rows: anyRows, change: c})
+	return t.queue.add(ctx, &g.statement, nil, expectation{rows: anyRows, change: c, guard: true})
 }

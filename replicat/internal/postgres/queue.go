@@ -5,6 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 )
 
@@ -23,6 +24,7 @@ type expectation struct {
 	// transaction control and the checkpoint.
 	change *plan.Change
 	set    bool
+	guard  bool
 }
 
 func (e expectation) check(tag pgconn.CommandTag, err error) error {
@@ -36,7 +38,7 @@ func (e expectation) check(tag pgconn.CommandTag, err error) error {
 	case err == nil:
 		err = wrongCount(rows)
 	}
-	return &Failure{Change: e.change, Set: e.set, Err: err}
+	return &Failure{Change: e.change, Set: e.set, Stale: e.guard && session.Code(err) == session.FeatureNotSupported, Err: err}
 }
 
 // queue sends statements without waiting for each one's result, and fills up

@@ -53,8 +53,12 @@ func written(c *plan.Change) (columns []int) {
 	return columns
 }
 
+// lacksKey allows for KEYCOLS, which may name columns that can be NULL.
 func lacksKey(c *plan.Change) bool {
-	return slices.ContainsFunc(c.Route.Key, func(i int) bool { return c.Before()[i].Kind != trail.Text })
+	return slices.ContainsFunc(c.Route.Key, func(i int) bool {
+		kind := c.Before()[i].Kind
+		return kind == trail.Absent || kind == trail.Null && c.Route.Source.Columns[i].NotNull
+	})
 }
 
 // byWholeRow reports whether a row is found by all that was sent of it. Under
@@ -215,7 +219,7 @@ func (r rowSQL) reinsert(changed bool) string {
 
 func (r rowSQL) keyEquals(i int) string {
 	column := r.Route.Columns[i]
-	if column.Equals == "" && column.Unbounded == "" { // an untyped literal may not suit =
+	if r.Before()[i].Kind == trail.Null || column.Equals == "" && column.Unbounded == "" { // an untyped literal may not suit =
 		return r.identical(i)
 	}
 	return fmt.Sprintf("t.%s %s %s", r.name(i), cmp.Or(column.Equals, "="), r.value(operand{column: i, before: true}))

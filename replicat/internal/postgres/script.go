@@ -39,11 +39,16 @@ func NewScript(w io.Writer, fireTriggers bool) *Script {
 
 func (s *Script) printf(format string, args ...any) { _, _ = fmt.Fprintf(s.out, format, args...) }
 
-// Route is Target.Route for the assumed table.
-func (s *Script) Route(_ context.Context, source *trail.Table, name trail.Name) (*plan.Route, error) {
+// Find is Target.Find for an assumed table, whose columns are not known yet.
+func (s *Script) Find(_ context.Context, source *trail.Table, name trail.Name) (*catalog.Table, error) {
 	// ONLY is needed for a parent of inheritance children, and is wrong for a
 	// partitioned table, which any other might be.
-	table := &catalog.Table{Relation: catalog.Relation{Name: name, Partitioned: !source.Inherited}, Bound: source.Bound}
+	return &catalog.Table{Relation: catalog.Relation{Name: name, Partitioned: !source.Inherited}, Bound: source.Bound}, nil
+}
+
+// Route takes the table to have the layout's columns.
+func (s *Script) Route(source *trail.Table, found *catalog.Table) (*plan.Route, error) {
+	table := new(*found)
 	var key []string
 	for _, c := range source.Columns {
 		column := catalog.Column{Name: c.Name, Generated: c.Generated, AlwaysIdentity: c.AlwaysIdentity}
@@ -55,7 +60,7 @@ func (s *Script) Route(_ context.Context, source *trail.Table, name trail.Name) 
 		}
 	}
 	if key != nil {
-		table.Keys = [][]string{key}
+		table.Keys, table.Leading = [][]string{key}, key
 	}
 	return plan.NewRoute(source, table)
 }

@@ -10,7 +10,11 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/expr"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/internal/sqlexec"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -23,11 +27,13 @@ type Target struct {
 	replica      bool // session_replication_role keeps triggers and foreign keys quiet
 	checkpoint   Checkpoint
 	position     trail.CommitID // what the checkpoint says outside the open transaction
-	moved        bool           // the open transaction has moved it
+	partial      int
+	moved        bool // the open transaction has moved it
 
+	lookups    *sqlexec.Session
 	queue      queue
 	statements map[statementKey]*statement
-	guards     map[*plan.Route]*guard
+	guards     map[*catalog.Table]*guard
 	guardsMade int
 	runs       int // of Apply
 	shape      []byte
@@ -36,16 +42,20 @@ type Target struct {
 }
 
 // Connect opens a session. With fireTriggers it acts as an application's does.
-func Connect(ctx context.Context, address string, fireTriggers bool) (*Target, error) {
+// The settings among the scripts are made in it.
+func Connect(ctx context.Context, address string, fireTriggers bool, scripts []rule.Script) (*Target, error) {
 	conn, err := session.Connect(ctx, address)
 	if err != nil {
 		return nil, err
 	}
 	t := &Target{
 		conn: conn, dialect: dialectOf(session.VersionOf(conn)), fireTriggers: fireTriggers,
-		queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}, guards: map[*plan.Route]*guard{},
+		queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}, guards: map[*catalog.Table]*guard{},
 	}
-	if err := t.configure(ctx); err != nil {
+	if t.lookups, err = sqlexec.Open(ctx, conn, scripts); err == nil {
+		err = t.configure(ctx)
+	}
+	if err != nil {
 		t.Close()
 		return nil, err
 	}
@@ -81,18 +91,20 @@ func (t *Target) configure(ctx context.Context) error {
 // Close ends the session, which rolls back an open transaction.
 func (t *Target) Close() { session.Close(t.conn) }
 
-// Route returns the route from a source layout to the named table, or nil if
-// there is no such table.
-func (t *Target) Route(ctx context.Context, source *trail.Table, name trail.Name) (*plan.Route, error) {
-	// The guard comes first, so that it is never newer than the route.
+// Find returns the named table, ready to be changed, or nil.
+func (t *Target) Find(ctx context.Context, _ *trail.Table, name trail.Name) (*catalog.Table, error) {
+	// The guard comes first, so that it is never newer than the description.
 	guard, err := t.newGuard(ctx, name)
 	if guard == nil || err != nil {
 		return nil, err
 	}
 	table, err := t.Table(ctx, name)
-	if table == nil || err != nil {
-		return nil, err
-	}
+	t.guards[table] = guard
+	return table, err
+}
+
+// Route returns the route from a layout to a table that Find has returned.
+func (t *Target) Route(source *trail.Table, table *catalog.Table) (*plan.Route, error) {
 	route, err := plan.NewRoute(source, table)
 	if err != nil {
 		return nil, err
@@ -105,13 +117,12 @@ func (t *Target) Route(ctx context.Context, source *trail.Table, name trail.Name
 	case !t.fireTriggers && (table.FiresAsOrigin || table.Cascades):
 		role := session.Identifier(t.conn.Config().User)
 		return nil, fmt.Errorf("target table %s has triggers or cascades that would fire a second time, and the role may not suppress them: "+
-			"as a superuser, run ALTER ROLE %s SET session_replication_role = replica, or let them fire with DBOPTIONS NOSUPPRESSTRIGGERS", name, role)
+			"as a superuser, run ALTER ROLE %s SET session_replication_role = replica, or let them fire with DBOPTIONS NOSUPPRESSTRIGGERS", table.Name, role)
 	case table.FiresAsOrigin:
 		route.Order = plan.Total
 	case table.ForeignKeys:
 		route.Order = plan.Kept
 	}
-	t.guards[route] = guard
 	return route, nil
 }
 
@@ -122,6 +133,19 @@ func (t *Target) Table(ctx context.Context, name trail.Name) (*catalog.Table, er
 
 // Monetary returns the database's own lc_monetary.
 func (t *Target) Monetary(ctx context.Context) (string, error) { return session.Monetary(ctx, t.conn) }
+
+// Facts returns what @GETENV tells of the target.
+func (t *Target) Facts() map[expr.Fact]string {
+	return sqlexec.Facts(t.conn.Config(), t.conn.PgConn().ParameterStatus("server_version"))
+}
+
+// Look implements mapping.Database, in the open transaction.
+func (t *Target) Look(ctx context.Context, l *rule.Lookup, values [][]byte) (names []string, row [][]byte, err error) {
+	if err := t.queue.flush(ctx); err != nil {
+		return nil, nil, mapping.Unavailable{Err: err}
+	}
+	return t.lookups.Look(ctx, l, values)
+}
 
 // Statements returns how many statements the session has prepared.
 func (t *Target) Statements() int { return len(t.statements) }
@@ -186,19 +210,20 @@ func (t *Target) step(ctx context.Context, step plan.Step) error {
 	return nil
 }
 
-// Try runs a plan as Apply does. If that fails, the transaction is as before.
-func (t *Target) Try(ctx context.Context, steps []plan.Step) error {
-	t.queue.command("SAVEPOINT piece")
+// Try runs work in the open transaction. If it fails in a way for which undo
+// holds, the transaction is as before.
+func (t *Target) Try(ctx context.Context, undo func(error) bool, work func() error) error {
+	t.queue.command("SAVEPOINT try")
 	if err := t.queue.flush(ctx); err != nil {
 		return err
 	}
-	err := t.Apply(ctx, steps)
-	if _, ours := errors.AsType[*Failure](err); ours && !session.Transient(err) {
-		t.queue.command("ROLLBACK TO piece")
+	err := work()
+	if undo(err) {
+		t.queue.command("ROLLBACK TO try")
 	} else if err != nil {
 		return err
 	}
-	t.queue.command("RELEASE piece")
+	t.queue.command("RELEASE try")
 	return cmp.Or(t.queue.flush(ctx), err)
 }
 
@@ -216,7 +241,9 @@ func (t *Target) Commit(ctx context.Context, last *Mark) error {
 	if err := t.queue.flush(ctx); err != nil {
 		return err
 	}
-	t.position = last.Commit.ID
+	if t.partial = last.Partial; last.Partial == 0 {
+		t.position = last.Commit.ID
+	}
 	return nil
 }
 

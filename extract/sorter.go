@@ -1,0 +1,198 @@
+package extract
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/report"
+	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/internal/sqlexec"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// maxLayouts bounds what is kept of tables that come and go.
+const maxLayouts = 100_000
+
+// sorter takes each change through the TABLE statements, into the trails.
+type sorter struct {
+	selection mapping.Selection
+	env       *mapping.Env
+	lookups   *lookups
+	trails    outputs
+	discards  *report.Discards
+	tally     report.Tally
+	log       hclog.Logger
+
+	fans   map[*trail.Table]fan
+	mapped []mapping.Output
+	record trail.Record
+
+	events                rule.Events // of the open transaction
+	transactions, changes int64
+}
+
+type fan struct {
+	branches mapping.Fan
+	plain    bool
+}
+
+func newSorter(params *paramfile.File, trails outputs, discards *report.Discards, log hclog.Logger) *sorter {
+	s := &sorter{
+		selection: mapping.Of(params), env: mapping.NewEnv(paramfile.Extract, params.Group, log), lookups: &lookups{params: params},
+		trails: trails, discards: discards, tally: report.Tally{}, log: log, fans: map[*trail.Table]fan{},
+	}
+	s.env.Database = s.lookups
+	return s
+}
+
+func (s *sorter) learn(source trail.Source) {
+	// The stream has connected with this address.
+	if config, err := session.Config(s.lookups.params.Database.Address); err == nil {
+		s.env.Learn(source, sqlexec.Facts(config, source.Version))
+	}
+}
+
+func (s *sorter) disconnect() {
+	s.lookups.close()
+	clear(s.fans)
+}
+
+// ways returns where a table's changes go, and under which names.
+func (s *sorter) ways(table *trail.Table) (ways []mapping.Way) {
+	for _, match := range s.selection.Matches(table.Name, table.Ancestors) {
+		way := mapping.Way{Rule: match.Rule, Via: table.Name, Target: table.Name, Above: table.Ancestors}
+		if !match.Rule.Target.IsZero() {
+			way.Via, way.Target, way.Above = match.Names[0], mapping.Target(match.Rule, match.Names[0]), nil
+			for _, name := range match.Names[1:] {
+				if above := mapping.Target(match.Rule, name); above != way.Target {
+					way.Above = append(way.Above, above)
+				}
+			}
+		}
+		ways = append(ways, way)
+	}
+	return s.env.Distinct(ways)
+}
+
+func (s *sorter) fanOf(table *trail.Table) (fan, error) {
+	f, known := s.fans[table]
+	if known {
+		return f, nil
+	}
+	for _, way := range s.ways(table) {
+		branch, err := s.env.Bind(table, way, nil)
+		if err != nil {
+			return f, err
+		}
+		f.branches = append(f.branches, branch)
+	}
+	if len(s.fans) == maxLayouts {
+		clear(s.fans)
+	}
+	f.plain = !slices.ContainsFunc(f.branches, func(b *mapping.Branch) bool { return !b.Plain() })
+	s.fans[table] = f
+	return f, nil
+}
+
+func (s *sorter) change(ctx context.Context, rec *trail.Record) error {
+	if s.changes++; rec.Op == trail.OpTruncate {
+		return s.truncate(rec.Truncate)
+	}
+	f, err := s.fanOf(rec.Table)
+	if f.plain {
+		for _, branch := range f.branches {
+			if err := s.trails[branch.Rule.Trail].add(rec); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	s.env.Memory.Reset()
+	s.env.Row = mapping.Row{Op: rec.Op, Old: rec.Old, New: rec.New}
+	s.mapped, err = s.env.Map(ctx, f.branches, s.mapped[:0])
+	for i := 0; i < len(s.mapped) && err == nil; i++ {
+		err = s.pass(rec, f.branches[s.mapped[i].Branch], &s.mapped[i])
+	}
+	return err
+}
+
+func (s *sorter) pass(rec *trail.Record, branch *mapping.Branch, out *mapping.Output) error {
+	if out.Err != nil {
+		return s.respond(rec.Table, branch.Rule.Options.Responses, out.Err)
+	}
+	if out.Events != 0 {
+		event := report.Event{Actions: out.Events, Statement: branch.Rule.Where, Change: mapping.Describe(rec.Table, rec.Op, rec.Old, rec.New)}
+		if err := s.note(rec.Table, event); err != nil {
+			return err
+		}
+	}
+	if out.Op == 0 {
+		return nil
+	}
+	s.record = trail.Record{Op: out.Op, Table: branch.Layout, Old: out.Old, New: out.New, Tokens: out.Tokens}
+	return s.trails[branch.Rule.Trail].add(&s.record)
+}
+
+func (s *sorter) respond(table *trail.Table, responses rule.Responses, failure *mapping.Error) error {
+	switch action := responses.To(failure.Code, rule.Default).Action; {
+	case action == rule.Abend || failure.Fatal:
+		return failure
+	case action == rule.Discard:
+		return s.discard(table, failure.Message)
+	}
+	s.tally[report.Outcome{Table: table.Name, How: report.Ignored}]++
+	return nil
+}
+
+func (s *sorter) discard(table *trail.Table, cause string) error {
+	s.tally[report.Outcome{Table: table.Name, How: report.Discarded}]++
+	return s.discards.Write(report.Entry{Table: table, Row: s.env.Row, Cause: cause})
+}
+
+func (s *sorter) note(table *trail.Table, event report.Event) error {
+	if event.Actions&rule.Abort != 0 {
+		return event.Abort()
+	}
+	event.Log(s.log, s.changes)
+	if s.events |= event.Actions; event.Actions&rule.DiscardRecord != 0 {
+		return s.discard(table, event.Cause())
+	}
+	return nil
+}
+
+// commit returns the transaction's events.
+func (s *sorter) commit(rec *trail.Record) (rule.Events, error) {
+	events := s.events
+	if events&rule.IgnoreTransaction != 0 {
+		return events, s.abandon()
+	}
+	s.events = 0
+	s.transactions++
+	s.env.BeginTransaction()
+	for _, out := range s.trails {
+		if err := out.commit(rec); err != nil {
+			return 0, err
+		}
+	}
+	return events, nil
+}
+
+func (s *sorter) abandon() error {
+	s.events = 0
+	s.env.BeginTransaction()
+	return s.trails.each((*output).abandon)
+}
+
+// sync puts on record what has been left out so far.
+func (s *sorter) sync() error {
+	s.tally.Log(s.log)
+	return s.discards.Sync()
+}

@@ -1,0 +1,71 @@
+package mapping
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/trailgate/trailgate/internal/expr"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// subject is what a new row is made of.
+type subject uint8
+
+const (
+	// ofChange is an update's: what it leaves as it was may stay absent.
+	ofChange subject = iota
+	ofPresent
+	ofPast
+)
+
+// newRow, with whole, fails rather than leave out a value that the source has.
+func (b *Branch) newRow(of subject, whole bool) ([]trail.Value, *Error) {
+	b.past = of == ofPast && b.env.Row.Op == trail.OpUpdate
+	defer func() { b.past = false }()
+	row := b.env.Memory.row(len(b.shape.columns))
+	for i := range b.shape.columns {
+		c := &b.shape.columns[i]
+		if c.copies >= 0 && !whole {
+			if of != ofChange || b.env.Row.New[c.copies].Kind != trail.Absent || b.Layout.Columns[i].Key {
+				row[i] = b.value(c.copies, expr.Current)
+			}
+			continue
+		}
+		v := c.Eval()
+		// If one input has changed and another is not logged, the target's value would go stale.
+		if unlogged := v.State == expr.Missing && v.Text != nil; v.State == expr.Invalid || unlogged && (whole || of == ofChange && !b.keeps(c.columns...)) {
+			return nil, b.failure(c.text, v)
+		}
+		row[i] = b.env.Memory.keep(v)
+	}
+	return row, nil
+}
+
+// oldRow returns what identifies the row to change and, for a trail, all other old values.
+func (b *Branch) oldRow() ([]trail.Value, *Error) {
+	s := &b.shape
+	if s.key == nil && b.table.Identity != trail.IdentityFull {
+		return nil, &Error{Message: fmt.Sprintf("the statement passes on no whole key to find the row by: name one with KEYCOLS, or run ADD TRANDATA %s ALLCOLS", b.table.Name)}
+	}
+	b.past = b.env.Row.Op == trail.OpUpdate
+	defer func() { b.past = false }()
+	row := b.env.Memory.row(len(s.columns))
+	for i := range s.columns {
+		c, isKey := &s.columns[i], b.Layout.Columns[i].Key
+		if !isKey && (s.key == nil && c.volatile || s.key != nil && b.env.process != extract) {
+			continue
+		}
+		switch v := c.Eval(); {
+		case isKey && (v.State == expr.Missing || v.State == expr.Invalid):
+			return nil, b.failure("the key, "+c.text+",", v)
+		case v.State != expr.Invalid: // an old value that cannot be computed never reached the target
+			row[i] = b.env.Memory.keep(v)
+		case s.key == nil:
+			return nil, b.failure(c.text, v)
+		}
+	}
+	if s.key == nil && !slices.ContainsFunc(row, func(v trail.Value) bool { return v.Kind != trail.Absent }) {
+		return nil, &Error{Message: "no column that the statement passes on can find the row: name a key with KEYCOLS"}
+	}
+	return row, nil
+}

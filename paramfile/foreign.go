@@ -1,0 +1,106 @@
+package paramfile
+
+// These are GoldenGate's keywords that Trailgate does not honour. One is ignored
+// only if the same rows arrive without it.
+
+const (
+	oracleTuning = "it tunes Oracle or another kind of database"
+	noLoops      = "this release does not replicate in both directions"
+	noLoads      = "this release does not load the rows that tables already have"
+	noShipping   = "this release does not send trails to other machines; copy the files"
+	noParallel   = "this release applies over one connection"
+	noFetching   = "a later query would mix newer values into the change; have the source log them with ADD TRANDATA … ALLCOLS"
+	noUserCode   = "Trailgate runs no code from outside itself"
+	selfDescribe = "a trail describes its own tables"
+	alwaysUTF8   = "text is always converted to UTF-8 and back"
+)
+
+var foreignParameters = []keyword{
+	ignored(selfDescribe, "ASSUMETARGETDEFS TARGETDEFS NO_USE_TRAILDEFS USE_TRAILDEFS"),
+	{names: "SOURCEDEFS", arguments: "file", read: readSourceDefs, help: "Accepted with a notice, because " + selfDescribe + ". With OVERRIDE it is refused."},
+	{names: "CHARSET", arguments: "UTF-8", byDefault: "always", read: readCharset, help: "The file's encoding. Others are refused."},
+	{names: "WILDCARDRESOLVE", arguments: "DYNAMIC", byDefault: "always", read: readWildcardResolve, help: "Wildcards match tables that are created later. Other values are accepted with a notice."},
+	ignored("names are resolved when a table's first change comes", "DYNAMICRESOLUTION NODYNAMICRESOLUTION"),
+	ignored("an update's before and after values always share one record", "UPDATERECORDFORMAT"),
+	ignored("a group has one database", "SOURCECATALOG"),
+	ignored("names must match in letter case, and one that does not is an error", "NAMEMATCHIGNORECASE NAMEMATCHNOWARNING"),
+	ignored("Trailgate's own tables are in the schema trailgate", "GGSCHEMA"),
+	ignored("a trail may lie in any folder", "ALLOWOUTPUTDIR"),
+	ignored("records are passed on as soon as they come, and checkpoints taken each second",
+		"FLUSHSECS FLUSHCSECS EOFDELAY EOFDELAYCSECS CHECKPOINTSECS NOTCPSOURCETIMER TCPSOURCETIMER"),
+	ignored("the source holds open transactions, not the Extract", "WARNLONGTRANS BR TRANSMEMORY LOBMEMORY"),
+	ignored("the log goes to standard error, and has no such setting",
+		"REPORT REPORTROLLOVER STATOPTIONS LIST NOLIST SHOWSYNTAX GETENV WARNRATE TRACE TRACE2 SYSLOG LOGFILESBEHIND LOGFILESBEHINDINFO CMDTRACE SQLDUPERR"),
+	ignored("the discard file is never rolled over", "DISCARDROLLOVER"),
+	ignored("a trail file is full at the MEGABYTES of ADD EXTTRAIL", "ROLLOVER"),
+	ignored("such limits grow as needed", "NUMFILES ALLOCFILES MAXSQLSTATEMENTS MAXFETCHSTATEMENTS MAXDISCARDRECS FUNCTIONSTACKSIZE MAXGROUPS"),
+	ignored("Replicat reads, plans and applies side by side in any case", "MAP_PARALLELISM LOOK_AHEAD_TRANSACTIONS CHUNK_SIZE USEDEDICATEDCOORDINATIONTHREAD COORDSTATINTERVAL COORDTIMER"),
+	ignored("transactions always commit in order", "COMMIT_SERIALIZATION"),
+	ignored("a restart never repeats a transaction", "RECOVERYOPTIONS RESTARTCOLLISIONS NORESTARTCOLLISIONS FILTERDUPS NOFILTERDUPS TRANSACTIONTIMEOUT"),
+	ignored("times in a trail are in UTC", "SOURCETIMEZONE PRESERVETARGETTIMEZONE"),
+	ignored(alwaysUTF8, "TRAILCHARSET TRAILCHARSETASCII TRAILCHARSETUNICODE TRAILBYTEORDER BINARYCHARS NOBINARYCHARS SESSIONCHARSET CHARSETCONVERSION"),
+	ignored("values are kept as the source prints them", "BINARY_JSON_FORMAT VARWIDTHNCHAR NOVARWIDTHNCHAR NOSPACESTONULL"),
+	ignored("no value is ever fetched", "FETCHOPTIONS FETCHUSERID FETCHUSERIDALIAS REPFETCHEDCOLOPTIONS"),
+	ignored("there is no heartbeat table", "DISABLE_HEARTBEAT_TABLE DISABLEHEARTBEAT"),
+	ignored("this is how an Extract always works", "NOPASSTHRU NOENCRYPTTRAIL NOPASSTHRUMESSAGES"),
+	ignored(oracleTuning, "THREADOPTIONS INSERTAPPEND NOINSERTAPPEND DYNSQL NODYNSQL JVMOPTIONS TRACETABLE NOTRACETABLE ENABLEMONITORING ENABLECATALOGNAMES "+
+		"ALLOWNONVALIDATEDKEYS MGRSERVNAME ALLOWLARGEFILE USEIPV4 USEIPV6"),
+
+	refused("this release has no credential store; put the role in the address, and its password in .pgpass", "USERIDALIAS CREDENTIALSTORELOCATION WALLETLOCATION"),
+	refused("this release keeps checkpoints only in trailgate.checkpoint", "CHECKPOINTTABLE"),
+	refused("this release has no heartbeat table", "HEARTBEATTABLE ENABLE_HEARTBEAT_TABLE"),
+	refused("this release has no Manager", "PORT DYNAMICPORTLIST DYNAMICPORTREASSIGNDELAY ACCESSRULE AUTOSTART AUTORESTART PURGEOLDEXTRACTS PURGEOLDTASKS "+
+		"PURGEDDLHISTORY PURGEDDLHISTORYALT PURGEMARKERHISTORY CHECKMINUTES STARTUPVALIDATIONDELAY STARTUPVALIDATIONDELAYCSECS BOOTDELAYMINUTES "+
+		"LAGREPORTMINUTES LAGREPORTHOURS LAGINFO LAGINFOSECONDS LAGINFOMINUTES LAGINFOHOURS LAGCRITICAL LAGCRITICALSECONDS LAGCRITICALMINUTES LAGCRITICALHOURS "+
+		"DOWNREPORTMINUTES DOWNREPORTHOURS DOWNCRITICAL UPREPORTMINUTES UPREPORTHOURS"),
+	refused("this release leaves open transactions to the source, and spools none", "CACHEMGR"),
+	refused(noParallel, "APPLY_PARALLELISM MIN_APPLY_PARALLELISM MAX_APPLY_PARALLELISM SPLIT_TRANS_RECS"),
+	refused(noLoads, "SOURCEISTABLE SOURCEISFILE INITIALLOADOPTIONS EXTFILE RMTFILE RMTTASK BULKLOAD"),
+	refused("this release does not replicate schema changes or sequences",
+		"DDL DDLOPTIONS DDLERROR DDLSUBST DDLTABLE DDLRULETABLE MARKERTABLE NO_ABEND_ON_DDL ABEND_ON_DDL SEQUENCE MAPDERIVED NOMAPDERIVED"),
+	refused(noLoops, "GETREPLICATES IGNOREREPLICATES IGNOREAPPLOPS EXCLUDETAG"),
+	refused(noShipping, "RMTHOST RMTHOSTOPTIONS RMTTRAIL PASSTHRU PASSTHRUMESSAGES"),
+	refused("this release does not encrypt trails", "ENCRYPTTRAIL DECRYPTTRAIL MASTERKEYNAME"),
+	refused(noUserCode, "CUSEREXIT VAM DSOPTIONS"),
+	refused("Trailgate writes only its own trail format", "FORMATASCII FORMATSQL FORMATXML OUTPUTFORMAT NOHEADERS GENLOADFILES DEFSFILE"),
+	refused("it would change values on their way, and Trailgate does not do that; use COLMAP",
+		"SOURCECHARSET CHARMAP NOCHARSETCONVERSION REPLACEBADCHAR REPLACEBADNUM SPACESTONULL USEDATEPREFIX USETIMEPREFIX USETIMESTAMPPREFIX"),
+	refused("it would leave changes out in a way that Trailgate does not; use TABLEEXCLUDE, SCHEMAEXCLUDE or COLSEXCEPT",
+		"CATALOGEXCLUDE EXCLUDEHIDDENCOLUMNS NOMAPINVISIBLECOLUMNS"),
+	ignored("PostgreSQL has no invisible columns", "MAPINVISIBLECOLUMNS MAPALLCOLUMNS"),
+	refused("an update that changes nothing is always applied", "NOALLOWNOOPUPDATES NOAPPLYNOOPUPDATES"),
+	refused("position an Extract with ADD or ALTER EXTRACT, and a replay with --after", "BEGIN"),
+	refused("the group would run where it is meant only to be checked; use trailgate checkprm", "CHECKPARAMS"),
+	refused("it replicates calls of Oracle's own packages", "PROCEDURE"),
+}
+
+var foreignTranlogOptions = []keyword{
+	refused(noLoops, "FILTERTABLE EXCLUDETAG INCLUDETAG EXCLUDEORIGIN"),
+	refused("PostgreSQL's log does not say who made a change", "EXCLUDEUSER EXCLUDEUSERID EXCLUDETRANS"),
+	ignored(oracleTuning, "INTEGRATEDPARAMS DBLOGREADER DBLOGREADERBUFSIZE BUFSIZE ALTARCHIVELOGDEST ALTARCHIVEDLOGFORMAT ALTLOGDEST ARCHIVEDLOGONLY "+
+		"ASMUSER ASMUSERALIAS ASMPASSWORD ASMBUFSIZE CONVERTUCS2CLOBS LOGRETENTION PATHMAP RAWDEVICEOFFSET MANAGESECONDARYTRUNCATIONPOINT NOMANAGESECONDARYTRUNCATIONPOINT "+
+		"MININGUSER MININGUSERALIAS MININGPASSWORD MINEFROMACTIVEDG PERFORMANCEPROFILE CHECKPOINTRETENTIONTIME FETCHPARTIALLOB FETCHPARTIALXML INCLUDEREGIONID "+
+		"INCLUDEREGIONIDWITHOFFSET USENATIVEOBJSUPPORT PURGEORPHANEDTRANSACTIONS COMPLETEARCHIVEDLOGONLY NOCOMPLETEARCHIVEDLOGONLY TRANCOUNT QUERYTIMEOUT"),
+}
+
+var foreignDatabaseOptions = []keyword{
+	refused("one change would hit every equal row", "NOLIMITROWS"),
+	refused(noLoops, "SETTAG"),
+	refused("the address says where the database is", "HOST CONNECTIONPORT"),
+	refused(noLoads, "ENABLE_INSTANTIATION_FILTERING"),
+	ignored("BATCHSQL chooses its statements itself", "_BatchMechanism"),
+	ignored(oracleTuning, "INTEGRATEDPARAMS ALLOWUNUSEDCOLUMN ALLOWLOBDATATRUNCATE DISABLELOBCACHING FETCHBATCHSIZE FETCHLOBS FETCHCHECKFREQ FETCHTIMEOUT "+
+		"LOBBUFSIZE LOBWRITESIZE XMLBUFSIZE REPARSELOBSQL SKIPTEMPLOB NOSKIPTEMPLOB TRUSTEDCONNECTION USEODBC USEREPLICATIONUSER SHOWINFOMESSAGES SHOWWARNINGS DISABLECOMMITNOWAIT"),
+}
+
+var foreignStatementOptions = []keyword{
+	ignored(selfDescribe, "DEF TARGETDEF"),
+	ignored("there is no coordinated Replicat, and all changes are applied in order", "THREAD THREADRANGE COORDINATED"),
+	ignored(oracleTuning, "INSERTAPPEND NOINSERTAPPEND MAPINVISIBLECOLUMNS MAPALLCOLUMNS"),
+	refused(noLoops, "COMPARECOLS RESOLVECONFLICT GETBEFORECOLS"),
+	refused(noLoads, "SQLPREDICATE"),
+	refused(noFetching, "FETCHCOLS FETCHCOLSEXCEPT FETCHMODCOLS FETCHMODCOLSEXCEPT FETCHBEFOREFILTER"),
+	refused(noUserCode, "EXITPARAM"),
+	refused(alwaysUTF8, "ATTRCHARSET COLCHARSET CHARSET"),
+	refused("name the partition as a table", "PARTITIONOBJID"),
+}

@@ -1,0 +1,84 @@
+package replicat
+
+import (
+	"context"
+	"errors"
+
+	"github.com/trailgate/trailgate/replicat/internal/postgres"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// run applies changes, and fails at any that does. A look-up sees all that precedes its change.
+func (a *applier) run(ctx context.Context, b *batch, start, end int) error {
+	for start < end {
+		cut := a.drafter.nextAsking(b, start+1, end)
+		steps, err := a.drafter.steps(ctx, b, start, cut)
+		if err == nil {
+			err = a.noteEvents(b.draft.events...)
+		}
+		if err == nil {
+			err = a.target.Apply(ctx, steps)
+		}
+		if err != nil {
+			return err
+		}
+		start = cut
+	}
+	return nil
+}
+
+// try leaves no trace of work that is rejected.
+func (a *applier) try(ctx context.Context, work func() error) error {
+	notes := len(a.ledger.notes)
+	err := a.target.Try(ctx, isRejection, work)
+	if err != nil {
+		a.ledger.notes = a.ledger.notes[:notes]
+		a.drafter.rolledBack()
+	}
+	return err
+}
+
+// settle is run for changes of which some may fail. It applies them in windows
+// that halve after a failure and double after a success, so only a change that
+// fails goes by itself, and those around it stay folded.
+func (a *applier) settle(ctx context.Context, b *batch, start, end int) error {
+	// A table is suspect until it is known whether one of its changes or their folding failed.
+	var suspect *trail.Name
+	var suspectUntil int
+	for window := end - start; start < end; {
+		window = min(window, end-start)
+		var err error
+		if window == 1 && a.reconsidered {
+			notes := len(a.ledger.notes)
+			if err := a.resolve(ctx, b, start); err != nil {
+				return err
+			}
+			if len(a.ledger.notes) > notes { // such changes often come in runs
+				start, suspect = start+1, nil
+				continue
+			}
+		} else {
+			err = a.try(ctx, func() error { return a.run(ctx, b, start, start+window) })
+		}
+		switch _, isEvent := errors.AsType[*interruption](err); {
+		case err == nil:
+			start, window = start+window, 2*window
+			if suspect != nil && start >= suspectUntil {
+				a.drafter.stopFolding(*suspect)
+				suspect = nil
+			}
+			continue
+		case !isRejection(err) || isEvent:
+			return err
+		}
+		if failure, ok := errors.AsType[*postgres.Failure](err); ok && failure.Change.Route != nil {
+			suspect, suspectUntil = new(failure.Change.Route.Target.Root()), start+window
+		}
+		if a.reconsidered {
+			window /= 2
+		} else if err := a.reconsider(ctx, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
