@@ -42,7 +42,7 @@ $(LINTER):
 	mv bin/golangci-lint $@
 
 docs:
-	TRAILGATE_WRITE_DOCS=1 go test -count=1 -run TestReferencePage ./paramfile ./adminclient
+	TRAILGATE_WRITE_DOCS=1 go test -count=1 -run TestReferencePage ./paramfile ./adminclient ./internal/expr
 
 postgres:
 	@sh scripts/ensure-postgres.sh

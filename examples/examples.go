@@ -3,7 +3,7 @@ package examples
 
 import "embed"
 
-// Files holds a folder for each example, laid out as a home.
+// Files holds the shop, which is laid out as a home. The other examples are its variations.
 //
 //go:embed shop
 var Files embed.FS

@@ -135,7 +135,7 @@ func (c *capture) captureAll(ctx context.Context, discards *report.Discards) err
 	if closeErr := c.trails.each((*output).Close); closeErr != nil {
 		return closeErr
 	}
-	if c.started {
+	if c.counter.Note(c.sorter.changes); c.started {
 		c.log.Info("stopped", "position", c.saved.Position, "transactions", c.sorter.transactions, "changes", c.sorter.changes)
 	}
 	if expiry := c.registration.Expiry(c.saved.Run.Checkpointed); c.started && !expiry.IsZero() {

@@ -54,6 +54,11 @@ func vocabularyOf(keywords []keyword) vocabulary {
 
 func (v vocabulary) has(name string) bool { return v.byName[name] != nil }
 
+// isNear also holds for a mistyped keyword, which must not pass for another's value.
+func (v vocabulary) isNear(word string) bool {
+	return v.has(word) || len(word) > 4 && syntax.Suggestion(word, v.names) != ""
+}
+
 // known is set late because the readers of parameters look into it.
 var known vocabulary
 
@@ -74,7 +79,7 @@ func (p *parser) readParameter(args *syntax.Args) {
 	k := known.byName[p.keyword]
 	switch {
 	case k != nil:
-		p.readKeyword(k, args, func(string) bool { return false })
+		p.readKeyword(k, args, args.SkipRest)
 	case strings.HasPrefix(p.keyword, "_"):
 		args.FailAs(syntax.Unsupported, "%s is refused: what a hidden parameter does is not published; remove it", args.Shown())
 	case strings.HasPrefix(p.keyword, "#"):
@@ -86,15 +91,15 @@ func (p *parser) readParameter(args *syntax.Args) {
 	}
 }
 
-// readKeyword reads what follows p.keyword. If that is not honoured, it ends where next holds.
-func (p *parser) readKeyword(k *keyword, args *syntax.Args, next func(string) bool) {
+// readKeyword reads what follows p.keyword. If that has no effect, it calls skip.
+func (p *parser) readKeyword(k *keyword, args *syntax.Args, skip func()) {
 	if p.Process == "" {
 		p.Process = k.process
 	}
 	switch {
 	case k.standing == syntax.Ignored:
 		p.noticef(args, "%s has no effect: %s", p.keyword, k.help)
-		args.Skip(next)
+		skip()
 	case k.standing == syntax.Unsupported:
 		args.FailAs(syntax.Unsupported, "%s is refused: %s", p.keyword, k.help)
 	case k.process != "" && k.process != p.Process:
@@ -109,11 +114,12 @@ func (p *parser) readKeyword(k *keyword, args *syntax.Args, next func(string) bo
 func readOptions(options []keyword, strange syntax.Kind) reader {
 	v := vocabularyOf(options)
 	return func(p *parser, args *syntax.Args) {
+		skip := func() { args.Skip(v.isNear) }
 		for owner := p.keyword; args.More(); {
 			p.keyword = strings.ToUpper(args.Word("an option of " + owner))
 			switch hint := ""; {
 			case v.has(p.keyword):
-				p.readKeyword(v.byName[p.keyword], args, v.has)
+				p.readKeyword(v.byName[p.keyword], args, skip)
 			case known.has(p.keyword) && (owner == "TABLE" || owner == "MAP"):
 				args.Failf("the %s statement before %s lacks its semicolon", owner, args.Shown())
 				return
@@ -124,7 +130,7 @@ func readOptions(options []keyword, strange syntax.Kind) reader {
 				args.FailAs(strange, "%s is refused: Trailgate has no such option of %s, and cannot tell that it is safe to ignore", args.Shown(), owner)
 			}
 			if p.recover(args) {
-				args.Skip(v.has)
+				skip()
 			}
 			if len(p.findings) > 20*syntax.MaxFindings {
 				args.SkipRest()

@@ -10,10 +10,10 @@ import (
 // positional marks a parameter that holds only for the statements after it.
 func positional(read reader) reader {
 	return func(p *parser, args *syntax.Args) {
-		if p.rule.Where == "" && len(p.unused) < syntax.MaxFindings {
-			p.unused = append(p.unused, args.Finding(syntax.Ignored, "%s", p.keyword))
+		place := args.Finding(syntax.Ignored, "%s", p.keyword)
+		if read(p, args); p.rule.Where == "" && len(p.unused) < syntax.MaxFindings && args.Finish() == nil {
+			p.unused = append(p.unused, place)
 		}
-		read(p, args)
 	}
 }
 

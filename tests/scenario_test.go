@@ -35,19 +35,28 @@ type mode struct {
 // named "not" and a mode gives the reason why that cannot serve.
 func TestScenarios(t *testing.T) {
 	t.Parallel()
-	paths, err := filepath.Glob("testdata/scenarios/*.txtar")
-	must(t, err)
-	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), func(t *testing.T) {
-			archive, err := txtar.ParseFile(path)
-			must(t, err)
-			sections := map[string]string{}
-			for _, file := range archive.Files {
-				sections[file.Name] = string(file.Data)
-			}
+	for name, sections := range archives(t, "testdata/scenarios") {
+		t.Run(name, func(t *testing.T) {
 			withEachPlugin(t, sharedServers, func(t *testing.T, p *pipeline) { runScenario(t, p, sections) })
 		})
 	}
+}
+
+// archives returns the sections of each of a folder's files.
+func archives(t *testing.T, dir string) map[string]map[string]string {
+	paths, err := filepath.Glob(dir + "/*.txtar")
+	must(t, err)
+	all := map[string]map[string]string{}
+	for _, path := range paths {
+		archive, err := txtar.ParseFile(path)
+		must(t, err)
+		sections := map[string]string{}
+		for _, file := range archive.Files {
+			sections[file.Name] = string(file.Data)
+		}
+		all[strings.TrimSuffix(filepath.Base(path), ".txtar")] = sections
+	}
+	return all
 }
 
 func runScenario(t *testing.T, p *pipeline, sections map[string]string) {

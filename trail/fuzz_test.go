@@ -73,6 +73,7 @@ func FuzzFiles(f *testing.F) {
 func FuzzContents(f *testing.F) {
 	f.Add([]byte(`{"trail":"a"}`), []byte(`{"trail":"a","seq":1,"continues":true,"last_commit":{"id":"0/A"}}`), forgedRecords, []byte{29, 1, 1, 0, 19, 1, 2, 10}, uint64(10))
 	f.Add([]byte(`{}`), []byte(`{"seq":1}`), forgedRecords, []byte{9, 1, 4, 0, 40, 1, 3, 0}, uint64(0))
+	f.Add([]byte(`{}`), []byte(`{"seq":1}`), []byte("\x07\x1a\x00"+`{"tokens":[{"name":"a"}]}`+"\x80\x03\x01\x03x"+"\x01\x03\x00\x00\x00"), []byte{38, 1, 1, 0}, uint64(0))
 	f.Fuzz(func(t *testing.T, firstHeader, secondHeader, records, cuts []byte, lsn uint64) {
 		first, second := forge(firstHeader, secondHeader, records, cuts)
 		readAnyhow(t, first, second, lsn)

@@ -145,7 +145,7 @@ func compileBeforeAfter(c *compiler, args []*syntax.Expr) Node {
 	}}
 }
 
-// compileRange hashes as docs/mapping.md says. Processes on any machine, of
+// compileRange hashes as docs/expressions.md says. Processes on any machine, of
 // any release, must agree on it.
 func compileRange(c *compiler, args []*syntax.Expr) Node {
 	part, _ := strconv.ParseUint(c.literal(args[0], "a number"), 10, 32)

@@ -112,7 +112,7 @@ func (b *Branch) emit(out []Output, index int, is, was bool) []Output {
 	if is {
 		o.Events = b.options.Events
 	}
-	if o.Err = look(b.lookups[b.early:]); o.Err != nil || b.Target == (trail.Name{}) || o.Events&(rule.IgnoreRecord|rule.DiscardRecord) != 0 {
+	if o.Err = look(b.lookups[b.early:]); o.Err != nil || b.Target == (trail.Name{}) || o.Events&(rule.IgnoreRecord|rule.DiscardRecord|rule.IgnoreTransaction) != 0 {
 		o.Err = b.locate(o.Err)
 		return append(out, o)
 	}

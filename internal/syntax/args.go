@@ -94,10 +94,11 @@ func (a *Args) Peek() string {
 	return strings.ToUpper(a.terms[0].Word)
 }
 
-// Skip passes over terms, until stop holds for what Peek returns.
+// Skip passes over an option's values: up to a comma, to the end of a group, or
+// until stop holds for what Peek returns.
 func (a *Args) Skip(stop func(next string) bool) {
-	for a.More() && !stop(a.Peek()) {
-		a.terms = a.terms[1:]
+	for ended := a.last.Group != nil; !ended && len(a.terms) > 0 && !a.terms[0].Comma && a.More() && !stop(a.Peek()); a.terms = a.terms[1:] {
+		ended = a.terms[0].Group != nil
 	}
 }
 

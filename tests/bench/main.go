@@ -33,9 +33,9 @@ func run(names []string, runs int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("| Workload | Subscription | Capture alone | Replay alone | End to end | Extract memory | Replicat memory | Trail |")
-	fmt.Println("|---|---|---|---|---|---|---|---|")
-	products, version := [3]float64{1, 1, 1}, 0
+	fmt.Println("| Workload | Subscription | Capture alone | Replay alone | End to end | Mapped replay | Extract memory | Replicat memory | Trail |")
+	fmt.Println("|---|---|---|---|---|---|---|---|---|")
+	products, version := [4]float64{1, 1, 1, 1}, 0
 	for _, name := range names {
 		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
 		if i < 0 {
@@ -50,14 +50,14 @@ func run(names []string, runs int) error {
 		}
 	}
 	mean := func(i int) float64 { return math.Pow(products[i], 1/float64(len(names))) }
-	fmt.Printf("| geometric mean | 1 | %.2f | %.2f | %.2f | | | |\n", mean(0), mean(1), mean(2))
+	fmt.Printf("| geometric mean | 1 | %.2f | %.2f | %.2f | %.0f%% | | | |\n", mean(0), mean(1), mean(2), 100*mean(3))
 	fmt.Printf("\nMedians of %d runs, and their ratios to the subscription's time. PostgreSQL %d.%d, %d cores. All tables were equal.\n",
 		runs, version/10000, version%10000, runtime.NumCPU())
 	return nil
 }
 
-// printRow returns the ratios for capture, replay and end to end.
-func printRow(name string, samples []sample) (ratios [3]float64) {
+// printRow returns the ratios for capture, replay and end to end, and the mapped replay's share of the plain rate.
+func printRow(name string, samples []sample) (ratios [4]float64) {
 	sorted := func(field func(sample) float64) (values []float64) {
 		for _, s := range samples {
 			values = append(values, field(s))
@@ -81,6 +81,9 @@ func printRow(name string, samples []sample) (ratios [3]float64) {
 		ratios[i] = seconds / peer
 		fmt.Printf(" %.1f s, %.2f |", seconds, ratios[i])
 	}
+	mapped := median(func(s sample) float64 { return s.mapped })
+	ratios[3] = median(func(s sample) float64 { return s.replay }) / mapped
+	fmt.Printf(" %.1f s, %.0f%% |", mapped, 100*ratios[3])
 	fmt.Printf(" %.0f MB | %.0f MB | %.1f MB |\n", peak(func(s sample) float64 { return s.extractMemory }),
 		peak(func(s sample) float64 { return s.replicatMemory }), peak(func(s sample) float64 { return s.trail }))
 	return ratios

@@ -19,6 +19,7 @@ import (
 type sample struct {
 	text, binary                  float64 // the subscription, end to end
 	capture, replay, endToEnd     float64
+	mapped                        float64 // the replay, through the workload's MAP statements
 	extractMemory, replicatMemory float64
 	trail                         float64
 }
@@ -27,13 +28,14 @@ type sample struct {
 type bench struct {
 	rig.Servers
 	program, dir string
+	maps         string
 	version      int
 }
 
 // Each run reads the same backlog through slots of its own, and applies it to
 // a fresh copy of the target.
 func measure(ctx context.Context, program string, w workload, runs int) (samples []sample, version int, err error) {
-	b := &bench{program: program}
+	b := &bench{program: program, maps: w.maps + finishedMap}
 	b.Servers, err = rig.StartServers(ctx, "shared_buffers=2GB", "autovacuum=off", "max_wal_size=20GB", "checkpoint_timeout=1h",
 		fmt.Sprint("max_replication_slots=", 4*runs+4), "wal_retrieve_retry_interval=100ms")
 	if err != nil {
@@ -154,7 +156,7 @@ func timed(ctx context.Context, r rig.Rig, args ...string) (time.Duration, error
 	return time.Since(start), err
 }
 
-// apart captures the whole backlog, and then replays it.
+// apart captures the whole backlog, and then replays it, as it is and mapped.
 func (b *bench) apart(ctx context.Context, run int, s *sample) error {
 	r := b.rig("apart", run)
 	took, err := timed(ctx, r, "extract", rig.Extract, "--once")
@@ -168,6 +170,14 @@ func (b *bench) apart(ctx context.Context, run int, s *sample) error {
 	}
 	s.capture = took.Seconds()
 	s.replay, err = b.onFreshTarget(ctx, func() (time.Duration, error) { return timed(ctx, r, "replay", rig.Trail, "--to", r.Target) })
+	if err == nil {
+		err = os.WriteFile(filepath.Join(r.Home, "mapped.prm"), []byte(b.maps), 0o600)
+	}
+	if err == nil {
+		s.mapped, err = b.onFreshTarget(ctx, func() (time.Duration, error) {
+			return timed(ctx, r, "replay", rig.Trail, "--to", r.Target, "--params", "mapped.prm")
+		})
+	}
 	return err
 }
 

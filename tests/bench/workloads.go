@@ -16,6 +16,8 @@ type step func(ctx context.Context, server *pgserver.Server, database string) er
 type workload struct {
 	name           string
 	tables, change step
+	// maps compute and test something for each row, and still leave the tables equal.
+	maps string
 }
 
 const (
@@ -25,14 +27,29 @@ const (
 	event  = `INSERT INTO events SELECT n, random() * 1000000, random() * 10000, clock_timestamp(), 'kind ' || n % 20, md5(random()::text) || md5(random()::text)`
 )
 
+const (
+	accountsMap = `MAP public.accounts, TARGET public.accounts, FILTER (id > 0 AND balance + 1 > balance),
+		COLMAP (USEDEFAULTS, balance = @COMPUTE (balance * 100 / 100), filler = @STRTRIM (filler));`
+	eventsMap = `MAP public.events, TARGET public.events, FILTER (amount >= 0 AND @STRFIND (kind, 'kind') = 1),
+		COLMAP (USEDEFAULTS, amount = @COMPUTE (amount * 100 / 100), kind = @STRCAT ('kind', @STREXT (kind, 5, 9)));`
+	pgbenchMaps = `MACRO #map PARAMS (#table, #id, #sum) BEGIN
+		MAP public.#table, TARGET public.#table, FILTER (#id > 0 AND #sum + 1 > #sum), COLMAP (USEDEFAULTS, #sum = @COMPUTE (#sum * 100 / 100));
+		END;
+		#map (pgbench_accounts, aid, abalance)
+		#map (pgbench_branches, bid, bbalance)
+		#map (pgbench_tellers, tid, tbalance)
+		#map (pgbench_history, aid, delta)`
+	finishedMap = "\nMAP public.finished, TARGET public.finished;"
+)
+
 var workloads = []workload{
-	{"tpcb", pgbench("--initialize", "--scale=10"), pgbench("--no-vacuum", "--client=2", "--transactions=75000", "--protocol=prepared")},
-	{"update", sql(accounts), transactions(400_000, `key := 1 + floor(random() * 1000000); UPDATE accounts SET balance = balance + 1 WHERE id = key`)},
-	{"insert", sql(events), transactions(400_000, event+` FROM (SELECT i) one(n)`)},
-	{"bulk", sql(events), transactions(1000, event+` FROM generate_series(1000 * i, 1000 * i + 999) n`)},
-	{"large", sql(accounts), sql(`UPDATE accounts SET balance = balance + 1`)},
+	{"tpcb", pgbench("--initialize", "--scale=10"), pgbench("--no-vacuum", "--client=2", "--transactions=75000", "--protocol=prepared"), pgbenchMaps},
+	{"update", sql(accounts), transactions(400_000, `key := 1 + floor(random() * 1000000); UPDATE accounts SET balance = balance + 1 WHERE id = key`), accountsMap},
+	{"insert", sql(events), transactions(400_000, event+` FROM (SELECT i) one(n)`), eventsMap},
+	{"bulk", sql(events), transactions(1000, event+` FROM generate_series(1000 * i, 1000 * i + 999) n`), eventsMap},
+	{"large", sql(accounts), sql(`UPDATE accounts SET balance = balance + 1`), accountsMap},
 	// Not one of the standard five: it shows that memory does not grow with a transaction.
-	{"huge", sql(events), sql(event + ` FROM generate_series(1, 10000000) n`)},
+	{"huge", sql(events), sql(event + ` FROM generate_series(1, 10000000) n`), eventsMap},
 }
 
 func sql(scripts ...string) step {

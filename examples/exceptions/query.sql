@@ -1,0 +1,2 @@
+TABLE orders ORDER BY id;
+SELECT source_table, operation, id, total, sqlstate FROM exceptions ORDER BY total DESC;

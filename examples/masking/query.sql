@@ -1,0 +1,2 @@
+TABLE customers ORDER BY id;
+TABLE orders;

@@ -1,0 +1,2 @@
+CREATE TABLE customers (id int PRIMARY KEY, name text, email text, card text);
+CREATE TABLE orders (id int PRIMARY KEY, customer int, total numeric);
