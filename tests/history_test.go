@@ -51,7 +51,7 @@ func (d *differential) check(t *rapid.T) {
 	h := history.Generator.Draw(t, "history")
 	ways := []mode{
 		{parameter: "NOBATCHSQL"},
-		{parameter: "BATCHSQL"},
+		{parameter: "BATCHSQL", options: rapid.SampledFrom([]string{"", "COLMAP (USEDEFAULTS)"}).Draw(t, "options")},
 		{parameter: fmt.Sprintf("BATCHSQL BATCHTRANSOPS %d", rapid.IntRange(1, 60).Draw(t, "changes in a batch"))},
 		{parameter: fmt.Sprintf("BATCHSQL BYTESPERQUEUE %d, OPSPERQUEUE %d, OPSPERBATCH %d",
 			rapid.IntRange(1000, 9000).Draw(t, "bytes"), rapid.IntRange(2, 30).Draw(t, "folded"), rapid.IntRange(1, 9).Draw(t, "rows"))},
@@ -121,7 +121,7 @@ func (d *differential) capture(t *rapid.T, h history.History) {
 
 func replay(ctx context.Context, r rig.Rig, way mode) (changes int64, err error) {
 	opts := replicat.ReplayOptions{Trail: trail.At(r.Home + "/" + rig.Trail), To: paramfile.Database{Address: r.Target}}
-	if opts.Params, err = paramfile.Parse("replay", strings.NewReader(way.parameter+"\nMAP public.*, TARGET public.*;")); err != nil {
+	if opts.Params, err = paramfile.Parse("replay", strings.NewReader(way.parameter+"\nMAP public.*, TARGET public.* "+way.options+";")); err != nil {
 		return 0, err
 	}
 	var script strings.Builder

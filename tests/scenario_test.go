@@ -21,6 +21,7 @@ var modes = []mode{
 
 type mode struct {
 	name, parameter string
+	options         string // of the MAP
 	yugabyte        bool
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/cockroachdb/apd/v3"
@@ -78,11 +79,29 @@ func arithmetic(sign string, a, b Node) Node {
 			if y.IsZero() {
 				return out, errDivision
 			}
+			if sign == "/" && divideShort(&result, &x, &y) {
+				return appendNumber(out, &result), nil
+			}
 			context.Precision = uint32(x.NumDigits() + int64(max(0, x.Exponent-y.Exponent)) + quotientDigits)
 		}
 		_, err := operate(&result, &x, &y)
 		return appendNumber(out, &result), err
 	})
+}
+
+// divideShort finds a quotient that ends within a word, without the long digits that others need.
+func divideShort(d, x, y *apd.Decimal) bool {
+	if x.Form != apd.Finite || y.Form != apd.Finite || !x.Coeff.IsInt64() || !y.Coeff.IsInt64() {
+		return false
+	}
+	dividend, divisor, exponent := x.Coeff.Int64(), y.Coeff.Int64(), x.Exponent-y.Exponent
+	for ; dividend%divisor != 0; dividend, exponent = 10*dividend, exponent-1 {
+		if dividend > math.MaxInt64/10 {
+			return false
+		}
+	}
+	d.SetFinite(dividend/divisor, exponent).Negative = x.Negative != y.Negative
+	return true
 }
 
 // byNumber puts NaN above all numbers, as PostgreSQL does.
