@@ -128,10 +128,10 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 // Describe names a change by its table and key, for messages.
-func Describe(table *trail.Table, op trail.Op, old, new []trail.Value) string {
-	row := old
+func Describe(table *trail.Table, op trail.Op, before, after []trail.Value) string {
+	row := before
 	if len(row) == 0 {
-		row = new
+		row = after
 	}
 	var parts []string
 	for _, keysOnly := range []bool{true, false} {

@@ -60,26 +60,26 @@ func (b *Branch) reduce(o *Output) {
 	if o.Op == trail.OpInsert || len(o.Old) == 0 || drops == (images{}) {
 		return
 	}
-	old, new := b.env.Memory.row(len(o.Old)), b.env.Memory.row(len(o.New))
+	before, after := b.env.Memory.row(len(o.Old)), b.env.Memory.row(len(o.New))
 	keyChanged := false
 	for i, c := range b.Layout.Columns {
 		if o.Op == trail.OpDelete {
 			if c.Key || !drops.deleted {
-				old[i] = o.Old[i]
+				before[i] = o.Old[i]
 			}
 			continue
 		}
 		unchanged := o.New[i].Kind == trail.Absent || same(o.Old[i], o.New[i])
 		if c.Key || !drops.befores && (!unchanged || !drops.unchangedBefores) {
-			old[i] = o.Old[i]
+			before[i] = o.Old[i]
 		}
 		if c.Key || !unchanged || !drops.unchanged {
-			new[i] = o.New[i]
+			after[i] = o.New[i]
 		}
 		// An unchanged key that is stored out of line is only in the old row.
 		keyChanged = keyChanged || c.Key && !same(o.Old[i], o.New[i])
 	}
-	if o.Old, o.New = old, new; o.Op == trail.OpUpdate && drops.befores && !keyChanged {
+	if o.Old, o.New = before, after; o.Op == trail.OpUpdate && drops.befores && !keyChanged {
 		o.Old = nil
 	}
 }
