@@ -65,7 +65,6 @@ IGNOREDELETES`)
 		"x.prm:10:11 ignored REPERROR 54 has no effect",
 		"x.prm:11:1 ignored the exceptions mapping has no effect",
 		"x.prm:11:5 ignored the first of the name's parts has no effect",
-		"x.prm:12:1 ignored IGNOREDELETES has no effect",
 	}
 	for i := range min(len(got), len(want)) {
 		got[i] = got[i][:min(len(got[i]), len(want[i]))]
@@ -81,6 +80,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"EXTRACT e\nTABLE a.b;": "invalid the file needs a line such as: SOURCEDB",
 		"EXTRACT e\nSOURCEDB s\nEXTTRAIL a\nEXTTRAIL b\nTABLE a.b;": "invalid the file needs a TABLE statement after EXTTRAIL a",
 		"TABLE a.b;\nEXTTRAIL a\nEXTTRAIL b":                        "invalid a TABLE belongs to the trail named before it",
+		"-- empty":                                                  "invalid the file names no group",
 		"INCLUDE x.prm":                                             "invalid the files include each other",
 		"OBEY nowhere":                                              "invalid nowhere cannot be included",
 		"INCLUDE /dev/null":                                         "invalid /dev/null cannot be included",

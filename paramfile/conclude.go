@@ -34,6 +34,9 @@ func (f *File) Complete() error {
 
 // conclude settles what depends on the whole file, and sorts the findings.
 func (p *parser) conclude() {
+	if len(p.faults()) > 0 { // the statement that they were for may be the faulty one
+		p.unused = nil
+	}
 	for _, place := range p.unused {
 		p.add(place, syntax.Ignored, "%s has no effect: it applies only to the TABLE or MAP statements after it", place.Message)
 	}

@@ -37,10 +37,12 @@ func Load(home, path string) (*File, error) {
 func Check(home, path string) ([]*Finding, error) {
 	p := newParser(home, path)
 	err := p.load(path)
-	if p.conclude(); len(p.faults()) == 0 && p.heading != nil {
-		if err := p.Complete(); err != nil {
-			p.add(p.heading, syntax.Invalid, "%v", err)
-		}
+	switch p.conclude(); {
+	case err != nil || len(p.faults()) > 0:
+	case p.heading != nil && p.Complete() != nil:
+		p.add(p.heading, syntax.Invalid, "%v", p.Complete())
+	case p.Process == "" && strings.EqualFold(filepath.Ext(path), ".prm"): // a library of macros has another ending
+		p.add(&Finding{File: path, Line: 1, Column: 1, Caret: -1}, syntax.Invalid, "the file names no group: start it with EXTRACT or REPLICAT")
 	}
 	return p.findings, err
 }
