@@ -2,6 +2,7 @@ package extract
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
@@ -143,8 +144,10 @@ func (s *sorter) pass(rec *trail.Record, branch *mapping.Branch, out *mapping.Ou
 
 func (s *sorter) respond(table *trail.Table, responses rule.Responses, failure *mapping.Error) error {
 	switch action := responses.To(failure.Code, rule.Default).Action; {
-	case action == rule.Abend || failure.Fatal:
+	case failure.Fatal:
 		return failure
+	case action == rule.Abend:
+		return fmt.Errorf("%w. The slot stays before it: correct the statement, or give it REPERROR (DEFAULT, DISCARD), and start again", failure)
 	case action == rule.Discard:
 		return s.discard(table, failure.Message)
 	}

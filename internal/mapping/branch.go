@@ -151,8 +151,8 @@ func (b *binding) failure(what string, v expr.Value) *Error {
 	case v.Text == nil:
 		return &Error{Message: fmt.Sprintf("%.200s is MISSING, and a value is needed", what)}
 	}
-	return &Error{Message: fmt.Sprintf("%.200s needs a value of %s that the change does not have: on the source, run ADD TRANDATA %s ALLCOLS, and keep any COMPRESS parameter from the table. "+
-		"That helps only later changes; REPERROR (DEFAULT, DISCARD) sets this one aside", what, v.Text, b.table.Name)}
+	return &Error{Message: fmt.Sprintf("%.200s needs a value of %s that the change does not have: on the source, run ADD TRANDATA %s ALLCOLS, and keep any COMPRESS parameter from the table; "+
+		"that helps later changes, and REPERROR can set this one aside", what, v.Text, b.table.Name)}
 }
 
 // locate puts the change and the statement before an error's message.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/trailgate/trailgate/extract"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/paramfile"
@@ -63,7 +65,7 @@ func SourceEnd(ctx context.Context, opts extract.Options, login func() (paramfil
 	var database paramfile.Database
 	switch {
 	case err == nil && params.Database.Address != "":
-		database = params.Database
+		database, err = params.Database, home.Heed(params, hclog.NewNullLogger())
 	case err == nil || errors.Is(err, fs.ErrNotExist):
 		database, err = login()
 	}
