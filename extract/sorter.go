@@ -60,11 +60,13 @@ func (s *sorter) learn(source trail.Source) {
 
 func (s *sorter) disconnect() {
 	s.lookups.close()
+	s.env.Reconnected()
 	clear(s.fans)
 }
 
 // ways returns where a table's changes go, and under which names.
-func (s *sorter) ways(table *trail.Table) (ways []mapping.Way) {
+func (s *sorter) ways(table *trail.Table) ([]mapping.Way, error) {
+	var ways []mapping.Way
 	for _, match := range s.selection.Matches(table.Name, table.Ancestors) {
 		way := mapping.Way{Rule: match.Rule, Via: table.Name, Target: table.Name, Above: table.Ancestors}
 		if !match.Rule.Target.IsZero() {
@@ -85,7 +87,11 @@ func (s *sorter) fanOf(table *trail.Table) (fan, error) {
 	if known {
 		return f, nil
 	}
-	for _, way := range s.ways(table) {
+	ways, err := s.ways(table)
+	if err != nil {
+		return f, err
+	}
+	for _, way := range ways {
 		branch, err := s.env.Bind(table, way, nil)
 		if err != nil {
 			return f, err

@@ -33,7 +33,11 @@ func (s *sorter) truncate(source *trail.Truncate) error {
 		all[i] = truncation{selection: s.selection.Only(func(r paramfile.Rule) bool { return r.Trail == i }), emptied: emptied, partitions: partitions, passed: map[[2]trail.Name]int{}}
 	}
 	for _, table := range source.Tables {
-		for _, way := range s.ways(table) {
+		ways, err := s.ways(table)
+		if err != nil {
+			return err
+		}
+		for _, way := range ways {
 			switch {
 			case partitions[table.Name] > 0:
 			case way.Rule.Truncates == paramfile.Ignore:
@@ -54,7 +58,7 @@ func (s *sorter) truncate(source *trail.Truncate) error {
 }
 
 func (t *truncation) add(table *trail.Table, way mapping.Way) {
-	partial := way.Partial || !t.emptied[way.Via] || t.selection.Shared(way.Via, way.Target)
+	partial := !way.Owns(table, nil) || !t.emptied[way.Via] || t.selection.Shared(way.Via, way.Target)
 	if partial || way.Target != table.Name || !slices.Equal(way.Above, table.Ancestors) {
 		t.tables = append(t.tables, &trail.Table{Name: way.Target, Identity: trail.IdentityNothing, Ancestors: way.Above, Bound: table.Bound, Inherited: table.Inherited, Partial: partial})
 	} else {

@@ -139,6 +139,7 @@ func readLookup(p *parser, outer *syntax.Args) {
 		outer.Failf("a statement may have %d SQLEXEC options, each with an ID of its own", maxLookups)
 	default:
 		l.Query = numberParameters(outer, l)
+		p.rule.Options.NeedsCommit = p.rule.Options.NeedsCommit || l.Every == rule.EachTransaction
 		p.rule.Options.Lookups = append(lookups, l)
 	}
 }

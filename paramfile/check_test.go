@@ -96,6 +96,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"EXTRACT e\nREPERROR (DEFAULT, EXCEPTION)": "invalid an Extract has only",
 		"MAXTRANSOPS 5\n" + mapped + "REPERROR (-1, TRANSDISCARD);":  "invalid under MAXTRANSOPS",
 		mapped + "INSERTAPPEND, SIEVE (a);":                          "SIEVE is not an option",
+		mapped + "FIRSTMATCH, FILTER (IGNORE DELETE, a);":            "invalid under FIRSTMATCH",
 		mapped + "EXCEPTIONSONLY;":                                   "invalid a MAP with EXCEPTIONSONLY must directly follow",
 		mapped + "COLMAP (a = 1, A = 2);":                            "invalid A is given a value twice",
 		mapped + "FILTER (ON UPDATE);":                               "invalid the FILTER lacks its condition",

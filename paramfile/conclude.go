@@ -74,6 +74,11 @@ func (p *parser) concludeRule(r *Rule, place *Finding) {
 	}
 	for _, filter := range o.Filters {
 		delete(p.numbers, filter.Raises)
+		for op := rule.Inserts; op <= rule.Deletes && o.FirstMatch; op <<= 1 {
+			if filter.Tested&op == 0 && !o.Ignores(op) {
+				p.add(place, syntax.Invalid, "under FIRSTMATCH, this statement would take other statements' rows for the changes that its FILTER does not test: remove ON and IGNORE")
+			}
+		}
 	}
 	voids := o.Responses.Has(rule.TransDiscard, rule.TransException) || o.Events&rule.IgnoreTransaction != 0
 	switch {

@@ -28,11 +28,13 @@ type applier struct {
 	verdict  *verdict
 	log      hclog.Logger
 
-	ledger       ledger
-	alone        bool // the target's transaction holds one of the source's
-	reconsidered bool // the target's tables have been looked up anew for this batch
-	open         bool // pieces are applied, and not committed
-	pieceChanges int
+	ledger        ledger
+	alone         bool // the target's transaction holds one of the source's
+	reconsidered  bool // the target's tables have been looked up anew for this batch
+	open          bool // pieces are applied, and not committed
+	pieceChanges  int
+	pieceTables   tableSet
+	forgetAnswers func() // of the look-ups in the open transaction
 }
 
 func (a *applier) consume(ctx context.Context, b *batch) error {
@@ -91,7 +93,7 @@ func (a *applier) narrow(ctx context.Context, b *batch) error {
 			}
 		default:
 			tx := &left[0]
-			if err := a.judge(ctx, b.changes[tx.start:tx.end], &rejection{&tx.commit, tx.position, err}); !errors.Is(err, errAgain) {
+			if err := a.judge(ctx, tableSet{}.with(b.changes[tx.start:tx.end]), &rejection{&tx.commit, tx.position, err}); !errors.Is(err, errAgain) {
 				return err
 			}
 		}
@@ -114,7 +116,7 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	if a.alone = len(transactions) == 1; a.alone && a.verdict.voids(&last.commit) {
 		apply = a.void
 	}
-	if err := a.target.Begin(ctx, mark); err != nil {
+	if err := a.begin(ctx, mark); err != nil {
 		return err
 	}
 	err := apply(ctx, b, transactions[0].start, last.end)
@@ -133,6 +135,11 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	return err
 }
 
+func (a *applier) begin(ctx context.Context, mark *postgres.Mark) error {
+	a.forgetAnswers = a.drafter.savepoint()
+	return a.target.Begin(ctx, mark)
+}
+
 func (a *applier) commit(ctx context.Context, b *batch, mark *postgres.Mark) error {
 	if err := a.record(b); err != nil {
 		return err
@@ -141,13 +148,13 @@ func (a *applier) commit(ctx context.Context, b *batch, mark *postgres.Mark) err
 		return err
 	}
 	a.progress.count(a.ledger.outcomes)
-	a.open = false
+	a.open, a.forgetAnswers = false, func() {}
 	return nil
 }
 
 func (a *applier) rollback(ctx context.Context) error {
 	a.ledger, a.open, a.pieceChanges = ledger{}, false, 0
-	a.drafter.rolledBack()
+	a.forgetAnswers()
 	return a.target.Rollback(ctx)
 }
 
@@ -158,11 +165,12 @@ func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 		return a.rollback(ctx)
 	}
 	if !a.open {
-		if err := a.target.Begin(ctx, nil); err != nil {
+		if err := a.begin(ctx, nil); err != nil {
 			return err
 		}
-		a.open, a.alone = true, true
+		a.open, a.alone, a.pieceTables = true, true, nil
 	}
+	a.pieceTables = a.pieceTables.with(b.changes)
 	if len(b.transactions) > 0 {
 		b.upcoming = &b.transactions[0].commit
 	}
@@ -180,7 +188,7 @@ func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 	if err := a.rollback(ctx); err != nil {
 		return err
 	}
-	return a.judge(ctx, b.changes, &rejection{b.upcoming, b.position, err})
+	return a.judge(ctx, a.pieceTables, &rejection{b.upcoming, b.position, err})
 }
 
 func (a *applier) endPiece(ctx context.Context, b *batch) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
@@ -28,6 +29,9 @@ func (a *applier) collide(ctx context.Context, d *delivery, c plan.Change, cause
 	case duplicate && c.Op == trail.OpInsert && (o.HandleCollisions || o.OverrideDuplicates):
 		err = a.overwrite(ctx, c, cause)
 	case duplicate && c.Moves() && o.HandleCollisions:
+		if whole, unlogged := a.wholeRow(d); unlogged == nil {
+			c.New = whole
+		}
 		err = a.overwrite(ctx, c, cause, plan.Change{Op: trail.OpDelete, Route: c.Route, Old: c.Old, Index: c.Index})
 	case missing && c.Op == trail.OpUpdate && (o.InsertMissingUpdates || o.HandleCollisions && c.Moves()):
 		how, err = report.Inserted, a.insertMissing(ctx, d, c)
@@ -61,16 +65,22 @@ func (a *applier) overwrite(ctx context.Context, c plan.Change, cause error, fir
 	return err
 }
 
-func (a *applier) insertMissing(ctx context.Context, d *delivery, c plan.Change) error {
-	insert := plan.Change{Op: trail.OpInsert, Route: c.Route, Index: c.Index}
-	unmapped := a.drafter.routing(d.batch, func(r *router) error {
+// wholeRow returns an update's new row with the values that it leaves as they are.
+func (a *applier) wholeRow(d *delivery) (row []trail.Value, err error) {
+	err = a.drafter.routing(d.batch, func(r *router) error {
 		r.turnTo(d.batch, d.index, nil)
-		row, failure := d.branch().AsInsert()
-		if insert.New = row; failure != nil {
+		var failure *mapping.Error
+		if row, failure = d.branch().AsInsert(); failure != nil {
 			return failure
 		}
 		return nil
 	})
+	return row, err
+}
+
+func (a *applier) insertMissing(ctx context.Context, d *delivery, c plan.Change) error {
+	row, unmapped := a.wholeRow(d)
+	insert := plan.Change{Op: trail.OpInsert, Route: c.Route, New: row, Index: c.Index}
 	handles := d.branch().Rule.Options.HandleCollisions
 	if unmapped != nil && handles && c.Moves() { // no whole row is needed if the new key is there
 		return a.overwrite(ctx, c, unmapped)

@@ -107,8 +107,10 @@ func (d *drafter) nextAsking(b *batch, start, end int) int {
 	return d.router.nextAsking(b, start, end)
 }
 
-func (d *drafter) rolledBack() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.router.env.RolledBack()
+// savepoint is mapping.Env's. Where there are look-ups, nothing is drafted ahead.
+func (d *drafter) savepoint() (rollBack func()) {
+	if !d.router.asks {
+		return func() {}
+	}
+	return d.router.env.Savepoint()
 }

@@ -168,7 +168,7 @@ func (j *job) connection(ctx context.Context) error {
 	}
 	j.env.Database = target
 	j.env.Learn(info.Source, target.Facts())
-	j.env.RolledBack()
+	j.env.Reconnected()
 	d := &drafter{options: j.options, router: newRouter(j.scope, j.env, target, j.log), keepOrder: map[trail.Name]bool{}}
 	if m := &d.router.monetary; info.Source.Monetary != "" {
 		m.source = info.Source.Monetary

@@ -3,6 +3,7 @@ package replicat
 import (
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/replicat/internal/postgres"
 )
 
 // ledger is what the open target transaction has done beyond applying changes.
@@ -19,6 +20,8 @@ type note struct {
 	event report.Event
 	// cause is for the discard file, if the change goes there.
 	how, cause string
+	// others is how many more changes of the table went the same way.
+	others int
 }
 
 func (l *ledger) add(n note) { l.notes = append(l.notes, n) }
@@ -26,6 +29,14 @@ func (l *ledger) add(n note) { l.notes = append(l.notes, n) }
 func (l *ledger) addEvent(n note) {
 	if n.event.Actions&rule.DiscardRecord != 0 {
 		n.how, n.cause = report.Discarded, n.event.Cause()
+	}
+	l.add(n)
+}
+
+func (l *ledger) addCollision(c postgres.Collision) {
+	n := note{index: c.First.Index, how: report.Passed, others: c.Rows - 1}
+	if c.Existed {
+		n.how = report.Overwritten
 	}
 	l.add(n)
 }
@@ -68,7 +79,7 @@ func (a *applier) record(b *batch) error {
 			if l.outcomes == nil {
 				l.outcomes = report.Tally{}
 			}
-			l.outcomes[report.Outcome{Table: table.Name, How: n.how}]++
+			l.outcomes[report.Outcome{Table: table.Name, How: n.how}] += int64(1 + n.others)
 		}
 		if n.cause != "" {
 			if err := a.discards.Write(report.Entry{Table: table, Row: b.row(n.index), Cause: n.cause}); err != nil {

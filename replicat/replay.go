@@ -106,7 +106,7 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 	s := scope{Selection: mapping.Of(params), only: opts.Tables}
 	s.Rules = slices.Clone(s.Rules)
 	for i := range s.Rules {
-		if !s.Rules[i].Options.KeepsDeleted() {
+		if o := &s.Rules[i].Options; !o.KeepsDeleted() && !o.IgnoreDeletes {
 			s.Rules[i].Truncates = cmp.Or(s.Rules[i].Truncates, paramfile.Get)
 		}
 	}

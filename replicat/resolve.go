@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
@@ -28,9 +29,6 @@ func (d *delivery) branch() *mapping.Branch { return d.fan.branches[d.output.Bra
 func (a *applier) deliveries(ctx context.Context, b *batch, index int) (all []delivery, err error) {
 	err = a.drafter.routing(b, func(r *router) error {
 		r.begin(b)
-		if b.changes[index].first {
-			r.env.BeginTransaction()
-		}
 		f, err := r.fanOf(ctx, b.changes[index].table)
 		if err == nil {
 			all, err = r.deliver(ctx, b, index, f, nil)
@@ -70,10 +68,8 @@ func (a *applier) resolve(ctx context.Context, b *batch, index int) error {
 }
 
 func (a *applier) resolveDelivery(ctx context.Context, d *delivery) error {
-	if d.output.Events != 0 && d.output.Err == nil {
-		if err := a.noteEvents(d.fan.eventOf(d.batch, d.index, &d.output)); err != nil {
-			return err
-		}
+	if err := a.noteEventsOf(d); err != nil {
+		return err
 	}
 	for tries := 0; ; tries++ {
 		failure, err := a.applyDelivery(ctx, d)
@@ -89,6 +85,13 @@ func (a *applier) resolveDelivery(ctx context.Context, d *delivery) error {
 			return err
 		}
 	}
+}
+
+func (a *applier) noteEventsOf(d *delivery) error {
+	if d.output.Events == 0 || d.output.Err != nil {
+		return nil
+	}
+	return a.noteEvents(d.fan.eventOf(d.batch, d.index, &d.output))
 }
 
 // refusal is a failure that the change's transaction must answer for.
@@ -134,11 +137,14 @@ func (a *applier) except(ctx context.Context, d *delivery, failure *mapping.Erro
 	}
 	outcome := note{index: d.index, how: report.Discarded, cause: failure.Message + "; the exceptions mapping does not take it"}
 	for i := range all {
+		if err := a.noteEventsOf(&all[i]); err != nil {
+			return err
+		}
 		second, err := a.applyDelivery(ctx, &all[i])
 		if second != nil {
 			both := *second
 			both.Message = fmt.Sprintf("%s; and then, as an exception, %s", failure.Message, second.Message)
-			return a.respond(ctx, d, &both, statement.Options.Responses.To(rule.Default2, rule.Default2))
+			return a.respond(ctx, d, &both, slices.Concat(statement.Options.Responses, statement.Exception.Options.Responses).To(rule.Default2, rule.Default2))
 		}
 		if err != nil {
 			return err

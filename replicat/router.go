@@ -78,9 +78,6 @@ func (r *router) route(ctx context.Context, b *batch, start, end int) ([]plan.Ch
 
 func (r *router) routeChange(ctx context.Context, b *batch, index int) error {
 	c, d := &b.changes[index], &b.draft
-	if c.first {
-		r.env.BeginTransaction()
-	}
 	if c.op == trail.OpTruncate {
 		truncate, err := r.routeTruncate(ctx, c)
 		if err == nil && len(truncate.Tables) > 0 {

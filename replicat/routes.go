@@ -71,10 +71,11 @@ func (r *router) waysOf(ctx context.Context, table *trail.Table) (ways []way, er
 		}
 		all, tables[w.Target] = append(all, w.Way), w.table
 	}
-	for _, w := range r.env.Distinct(all) {
+	all, err = r.env.Distinct(all)
+	for _, w := range all {
 		ways = append(ways, way{w, tables[w.Target]})
 	}
-	return ways, nil
+	return ways, err
 }
 
 // resolve sends a partition to its own counterpart if the target has one, and
@@ -115,6 +116,7 @@ func (r *router) bind(table *trail.Table, ways ...way) (*fan, error) {
 			}
 			o := &w.Rule.Options
 			route.History = o.InsertAll || o.InsertUpdates || o.InsertDeletes
+			route.Tolerate(o.HandleCollisions || o.OverrideDuplicates, o.HandleCollisions && !o.InsertMissingUpdates, o.HandleCollisions)
 			r.warnOf(route, branch)
 		}
 		f.branches, f.routes, f.plain = append(f.branches, branch), append(f.routes, route), f.plain && branch.Plain()
@@ -128,7 +130,9 @@ func describe(table *catalog.Table) *mapping.Destination {
 	}
 	to := &mapping.Destination{Keys: table.Keys}
 	for _, c := range table.Columns {
-		to.Columns = append(to.Columns, c.Name)
+		if to.Columns = append(to.Columns, c.Name); c.NotNull {
+			to.NotNull = append(to.NotNull, c.Name)
+		}
 	}
 	return to
 }

@@ -22,6 +22,9 @@ func (a *applier) run(ctx context.Context, b *batch, start, end int) error {
 		if err != nil {
 			return err
 		}
+		for _, c := range a.target.Collisions() {
+			a.ledger.addCollision(c)
+		}
 		start = cut
 	}
 	return nil
@@ -29,11 +32,11 @@ func (a *applier) run(ctx context.Context, b *batch, start, end int) error {
 
 // try leaves no trace of work that is rejected.
 func (a *applier) try(ctx context.Context, work func() error) error {
-	notes := len(a.ledger.notes)
+	notes, forgetAnswers := len(a.ledger.notes), a.drafter.savepoint()
 	err := a.target.Try(ctx, isRejection, work)
 	if err != nil {
 		a.ledger.notes = a.ledger.notes[:notes]
-		a.drafter.rolledBack()
+		forgetAnswers()
 	}
 	return err
 }

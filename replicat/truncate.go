@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/trail"
@@ -31,8 +30,8 @@ func (r *router) routeTruncate(ctx context.Context, c *change) (*plan.Truncate, 
 			case way.Rule.Options.KeepsDeleted():
 				return nil, fmt.Errorf("%s was truncated, and %s keeps deleted rows in %s, but the trail does not say which rows there were: put IGNORETRUNCATES before that MAP",
 					table.Name, way.Rule.Where, way.Target)
-			case way.Partial || table.Partial || mapping.Merges(way.Rule, way.table.Keys):
-				return nil, fmt.Errorf("%s was truncated, but its rows are filtered or merged on their way, so target table %s may hold others too: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",
+			case table.Partial || !way.Owns(table, describe(way.table)):
+				return nil, fmt.Errorf("%s was truncated, but its changes are filtered or merged on their way, so target table %s may hold others too: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",
 					table.Name, way.Target)
 			case !emptied[way.Via] || r.scope.applying().Shared(way.Via, way.Target):
 				return nil, fmt.Errorf("%s was truncated, but target table %s also holds rows of other tables: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",

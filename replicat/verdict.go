@@ -31,9 +31,25 @@ func (v *verdict) voids(commit *trail.Commit) bool {
 	return commit != nil && v.id == commit.ID && v.action != rule.TransAbort
 }
 
+// tableSet is the tables of a transaction, in the order of their first changes.
+type tableSet []*trail.Table
+
+func (s tableSet) with(changes []change) tableSet {
+	seen := map[*trail.Table]bool{nil: true}
+	for _, table := range s {
+		seen[table] = true
+	}
+	for i, c := range changes {
+		if (i == 0 || c.table != changes[i-1].table) && !seen[c.table] {
+			seen[c.table], s = true, append(s, c.table)
+		}
+	}
+	return s
+}
+
 // judge returns errAgain, or the rejection if nothing is to be done about it.
 // The transaction has been rolled back.
-func (a *applier) judge(ctx context.Context, changes []change, r *rejection) error {
+func (a *applier) judge(ctx context.Context, tables tableSet, r *rejection) error {
 	if r.commit == nil || a.verdict.voids(r.commit) {
 		return r
 	}
@@ -46,7 +62,7 @@ func (a *applier) judge(ctx context.Context, changes []change, r *rejection) err
 	}
 	refused, ok := errors.AsType[*refusal](r.err)
 	if _, ofChange := changeOf(r.err); !ofChange {
-		refused, ok = a.refusalAtCommit(changes, r.err)
+		refused, ok = a.refusalAtCommit(tables, r.err)
 	}
 	if !ok || !refused.response.Action.OnTransaction() {
 		return r
@@ -68,14 +84,9 @@ func (a *applier) judge(ctx context.Context, changes []change, r *rejection) err
 
 // refusalAtCommit asks the statements of the transaction's tables, since a
 // deferred constraint names no change.
-func (a *applier) refusalAtCommit(changes []change, err error) (*refusal, bool) {
-	asked := map[*trail.Table]bool{nil: true}
-	for _, c := range changes {
-		if asked[c.table] {
-			continue
-		}
-		asked[c.table] = true
-		for _, match := range a.drafter.router.scope.matches(c.table) {
+func (a *applier) refusalAtCommit(tables tableSet, err error) (*refusal, bool) {
+	for _, table := range tables {
+		for _, match := range a.drafter.router.scope.matches(table) {
 			if response := match.Rule.Options.Responses.To(session.Code(err), rule.Default); response.Action.OnTransaction() {
 				return &refusal{&mapping.Error{Code: session.Code(err), Message: "at COMMIT: " + err.Error(), OfDatabase: true}, response}, true
 			}
@@ -109,17 +120,12 @@ var errUndo = errors.New("undo")
 // exceptAll discards a change where its statement has no exceptions mapping.
 func (a *applier) exceptAll(ctx context.Context, b *batch, index int, cause string) error {
 	var all []delivery
-	mapAlone := func() (err error) {
+	// What the look-ups change is part of the transaction.
+	err := a.try(ctx, func() (err error) {
 		all, err = a.deliveries(ctx, b, index)
-		return err
-	}
-	var err error
-	if a.drafter.router.asks { // what the look-ups change is part of the transaction
-		err = a.target.Try(ctx, func(err error) bool { return errors.Is(err, errUndo) }, func() error { return cmp.Or(mapAlone(), errUndo) })
-	} else {
-		err = mapAlone()
-	}
-	if err != nil && !errors.Is(err, errUndo) {
+		return cmp.Or(err, at(index, errUndo))
+	})
+	if !errors.Is(err, errUndo) {
 		return err
 	}
 	for i := range all {

@@ -51,7 +51,7 @@ func (d *differential) check(t *rapid.T) {
 	h := history.Generator.Draw(t, "history")
 	ways := []mode{
 		{parameter: "NOBATCHSQL"},
-		{parameter: "BATCHSQL", options: rapid.SampledFrom([]string{"", "COLMAP (USEDEFAULTS)"}).Draw(t, "options")},
+		{parameter: "BATCHSQL", options: rapid.SampledFrom([]string{"", "COLMAP (USEDEFAULTS)", "HANDLECOLLISIONS"}).Draw(t, "options")},
 		{parameter: fmt.Sprintf("BATCHSQL BATCHTRANSOPS %d", rapid.IntRange(1, 60).Draw(t, "changes in a batch"))},
 		{parameter: fmt.Sprintf("BATCHSQL BYTESPERQUEUE %d, OPSPERQUEUE %d, OPSPERBATCH %d",
 			rapid.IntRange(1000, 9000).Draw(t, "bytes"), rapid.IntRange(2, 30).Draw(t, "folded"), rapid.IntRange(1, 9).Draw(t, "rows"))},

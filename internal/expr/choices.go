@@ -47,7 +47,7 @@ func (c *compiler) choose(args []*syntax.Expr, compileTest func(*syntax.Expr) No
 			switch v := test.Eval(); {
 			case Holds(v):
 				return results[i].Eval()
-			case v.State == Missing || v.State == Invalid:
+			case !v.Known():
 				return v
 			}
 		}
@@ -122,8 +122,7 @@ func compileColTest(c *compiler, args []*syntax.Expr) Node {
 	for _, arg := range args[1:] {
 		states = append(states, State(c.keyword(arg, stateNames...)))
 	}
-	n := c.node(args[0])
-	return Node{Number, func() Value { return truth(slices.Contains(states, n.Eval().State)) }}
+	return c.isIn(c.node(args[0]), states, true)
 }
 
 func compileColStat(c *compiler, args []*syntax.Expr) Node {
@@ -138,7 +137,7 @@ func inImage(image Image) compileFunc {
 func compileBeforeAfter(c *compiler, args []*syntax.Expr) Node {
 	before, after := c.column(args[0], Before), c.column(args[0], After)
 	return Node{before.Type, func() Value {
-		if v := before.Eval(); v.State != Missing {
+		if v := before.Eval(); v.Known() {
 			return v
 		}
 		return after.Eval()
@@ -165,7 +164,7 @@ func compileRange(c *compiler, args []*syntax.Expr) Node {
 		hashed = hashed[:0]
 		for _, column := range columns {
 			v := column.Eval()
-			if v.State == Missing || v.State == Invalid {
+			if !v.Known() {
 				return v
 			}
 			hashed = append(append(hashed, v.Text...), 0)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/trailgate/trailgate/internal/syntax"
 )
@@ -40,18 +41,29 @@ func (f *Fault) Error() string { return f.Message }
 type compiler struct {
 	scope Scope
 	fault *Fault
+	// expectsMissing is set if the expression tests for that somewhere.
+	expectsMissing bool
+}
+
+func newCompiler(e *syntax.Expr, scope Scope) *compiler {
+	c := &compiler{scope: scope}
+	e.Walk(func(e *syntax.Expr) {
+		asks := e.Text == "@COLTEST" && slices.ContainsFunc(e.Args, func(arg *syntax.Expr) bool { return strings.EqualFold(arg.Text, "MISSING") })
+		c.expectsMissing = c.expectsMissing || e.Form == syntax.Call && (asks || e.Text == "@ABSENT" || e.Text == "@PRESENT")
+	})
+	return c
 }
 
 // Compile binds an expression to a scope.
 func Compile(e *syntax.Expr, scope Scope) (Node, *Fault) {
-	c := &compiler{scope: scope}
+	c := newCompiler(e, scope)
 	node := c.node(e)
 	return node, c.fault
 }
 
 // Condition is Compile for a node that gives "1" or "0", if it is present.
 func Condition(e *syntax.Expr, scope Scope) (Node, *Fault) {
-	c := &compiler{scope: scope}
+	c := newCompiler(e, scope)
 	node := c.condition(e)
 	return node, c.fault
 }

@@ -18,7 +18,7 @@ type row map[string]Node
 
 var sample = row{
 	"id": Constant(Number, Of("7")), "total": Constant(Number, Of("12.30")), "name": Constant(Text, Of(" Zoë b ")), "code": Constant(Padded, Of("EU  ")),
-	"none": Constant(Text, Value{State: Null}), "toast": Constant(Text, Value{Missing, []byte("toast")}), "Mixed": Constant(Text, Of("m")),
+	"none": Constant(Text, Value{State: Null}), "toast": Constant(Text, Value{Unlogged, []byte("toast")}), "Mixed": Constant(Text, Of("m")),
 	"active": Constant(Boolean, Of("t")), "raw": Constant(Bytes, Of(`\x01ff`)), "domain": Constant(Unknown, Of("10")), "other": Constant(Unknown, Of("9")),
 	"at": Constant(Time, Of("2024-02-29 13:04:05.25+00")), "day": Constant(Time, Of("2024-03-03")), "never": Constant(Time, Of("infinity")),
 	"nan": Constant(Number, Of("NaN")), "look.up": Constant(Unknown, Of("found")), "old_id": Constant(Number, Of("6")), "old_name": Constant(Text, Value{}),
@@ -59,7 +59,7 @@ func evaluate(text string, scope Scope) string {
 	if v.State == Present {
 		return string(v.Text)
 	}
-	return strings.TrimSpace(stateNames[v.State] + " " + string(v.Text))
+	return strings.TrimSpace(append(stateNames, "MISSING")[v.State] + " " + string(v.Text))
 }
 
 // Each line is an expression, two spaces and an arrow, and its value. … ends what is compared.
@@ -119,6 +119,9 @@ Mixed  => invalid: no column mixed
 @VALONEOF (id, 1, 7.0)  => 1
 @VALONEOF (code, 'US', 'UK')  => 0
 @COLTEST (none, NULL, MISSING)  => 1
+@COLTEST (toast, PRESENT)  => MISSING toast
+toast = @NULL  => MISSING toast
+@EVAL (@COLTEST (toast, NULL), 'null', @COLTEST (toast, MISSING), 'missing')  => missing
 @COLTEST (none, PRESENT)  => 0
 @COLTEST (@NUMSTR (name), INVALID)  => 1
 @COLSTAT (NULL)  => NULL

@@ -33,7 +33,7 @@ func (c *compiler) operator(e *syntax.Expr) Node {
 	case !compares:
 		return arithmetic(e.Text, c.node(left), c.node(right))
 	case equality && right.Form == syntax.Call && states != nil:
-		return isIn(c.node(left), states, e.Text == "=")
+		return c.isIn(c.node(left), states, e.Text == "=")
 	}
 	a, b := c.node(left), c.node(right)
 	compare := comparer(a.Type, b.Type, equality)
@@ -43,10 +43,15 @@ func (c *compiler) operator(e *syntax.Expr) Node {
 	})
 }
 
-func isIn(n Node, states []State, wanted bool) Node {
+// isIn cannot say whether a value that is not logged is NULL. It takes one for
+// MISSING only in an expression that reckons with that.
+func (c *compiler) isIn(n Node, states []State, wanted bool) Node {
 	return Node{Number, func() Value {
 		v := n.Eval()
-		if v.State == Invalid && !slices.Contains(states, Invalid) {
+		switch {
+		case v.State == Unlogged && c.expectsMissing:
+			v.State = Missing
+		case v.State == Unlogged:
 			return v
 		}
 		return truth(slices.Contains(states, v.State) == wanted)

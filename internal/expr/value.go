@@ -7,16 +7,18 @@ import "strings"
 // State is what a value is, if not present.
 type State uint8
 
-// Where several meet, Invalid wins over Missing, and that over Null.
+// The first three are a trail's kinds of value. Unlogged is what users know as
+// MISSING too: the row has a value, but the change does not tell it.
 const (
 	Missing State = iota
 	Null
 	Present
 	Invalid
+	Unlogged
 )
 
-// Value is a result. The Text of an Invalid one says why, and that of a Missing
-// one names the column that was not logged, if that is the cause.
+// Value is a result. The Text of an Invalid one says why, and that of an
+// Unlogged one names the column.
 type Value struct {
 	State State
 	Text  []byte
@@ -34,12 +36,18 @@ func truth(holds bool) Value {
 	return truths[0]
 }
 
+// Known reports whether the value is present or NULL.
+func (v Value) Known() bool { return v.State == Present || v.State == Null }
+
+// Fails reports whether the value is invalid or not logged: nothing can be decided by it.
+func (v Value) Fails() bool { return v.State == Invalid || v.State == Unlogged }
+
 func invalid(err error) Value { return Value{Invalid, []byte(err.Error())} }
 
-var ranks = [...]int{Present: 0, Null: 1, Missing: 2, Invalid: 3}
+var ranks = [...]int{Present: 0, Null: 1, Missing: 2, Unlogged: 3, Invalid: 4}
 
 func worse(a, b Value) Value {
-	if ranks[b.State] > ranks[a.State] || b.State == Missing && a.State == Missing && a.Text == nil {
+	if ranks[b.State] > ranks[a.State] {
 		return b
 	}
 	return a

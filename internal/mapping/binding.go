@@ -31,8 +31,9 @@ type needs struct {
 	columns, befores []int
 	// lookups is how many of the statement's must have run.
 	lookups int
-	// volatile is set if the same row may give another value another time.
-	volatile bool
+	// volatile is set if the value depends on more than the row, and fleeting if
+	// it differs from one of the row's changes to the next.
+	volatile, fleeting bool
 }
 
 // program is a compiled expression.
@@ -110,9 +111,11 @@ func (b *binding) column(i int, image expr.Image) expr.Node {
 	if b.needs.columns = append(b.needs.columns, i); image == expr.Before {
 		b.needs.befores = append(b.needs.befores, i)
 	}
-	b.needs.volatile = b.needs.volatile || image != expr.Current
+	if image != expr.Current {
+		b.needs.volatile, b.needs.fleeting = true, true
+	}
 	c, row := b.table.Columns[i], &b.env.Row
-	unlogged := expr.Value{State: expr.Missing, Text: []byte(c.Name)}
+	unlogged := expr.Value{State: expr.Unlogged, Text: []byte(c.Name)}
 	return expr.Node{Type: expr.TypeOf(c.Type), Eval: func() expr.Value {
 		if image == expr.Before && row.Op == trail.OpInsert || image == expr.After && row.Op == trail.OpDelete {
 			return expr.Value{}

@@ -37,6 +37,7 @@ type filter struct {
 // Destination is what is known of a target table.
 type Destination struct {
 	Columns []string
+	NotNull []string
 	// Keys are its sets of unique columns, the primary key first.
 	Keys [][]string
 }
@@ -111,7 +112,7 @@ func (b *Branch) warnOfUnlogged() {
 // Plain reports whether the branch passes every change on as it is.
 func (b *Branch) Plain() bool {
 	o := b.options
-	return b.Layout == b.table && len(b.filters)+len(b.lookups) == 0 && o.Events == 0 && !b.Partial && b.Target != trail.Name{} &&
+	return b.Layout == b.table && len(b.filters)+len(b.lookups) == 0 && o.Events == 0 && !b.shadowed && b.Target != trail.Name{} &&
 		!o.IgnoreInserts && !o.IgnoreUpdates && !o.IgnoreDeletes && !o.KeepsDeleted() && !o.InsertUpdates && !o.UpdateInserts
 }
 
@@ -128,7 +129,7 @@ func (b *Branch) takes(past bool) (bool, *Error) {
 		}
 		switch v := f.Eval(); {
 		case expr.Holds(v):
-		case v.State == expr.Invalid, v.State == expr.Missing && v.Text != nil:
+		case v.Fails():
 			return false, b.failure(f.text, v)
 		case f.raises != "" && !past:
 			return false, &Error{Code: f.raises, Message: fmt.Sprintf("%.200s does not hold, which raises error %s", f.text, f.raises)}
@@ -148,7 +149,7 @@ func (b *binding) failure(what string, v expr.Value) *Error {
 	switch {
 	case v.State == expr.Invalid:
 		return &Error{Message: fmt.Sprintf("%.200s: %s", what, v.Text)}
-	case v.Text == nil:
+	case v.State == expr.Missing:
 		return &Error{Message: fmt.Sprintf("%.200s is MISSING, and a value is needed", what)}
 	}
 	return &Error{Message: fmt.Sprintf("%.200s needs a value of %s that the change does not have: on the source, run ADD TRANDATA %s ALLCOLS, and keep any COMPRESS parameter from the table; "+

@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"github.com/trailgate/trailgate/internal/expr"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
-	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -157,63 +155,6 @@ func (b *Branch) bindAssignments(to *Destination) error {
 	return nil
 }
 
-// readsOnly reports whether the given output columns read only source columns that fit.
-func (b *Branch) readsOnly(columns []int, fits func(trail.Column) bool) bool {
-	return !slices.ContainsFunc(columns, func(i int) bool {
-		return slices.ContainsFunc(b.shape.columns[i].columns, func(source int) bool { return !fits(b.table.Columns[source]) })
-	})
-}
-
-// indexes returns nil unless the output has all the columns.
-func (s *shape) indexes(names []string) (key []int) {
-	for _, name := range names {
-		key = append(key, s.index(name))
-	}
-	if slices.Contains(key, -1) {
-		return nil
-	}
-	return key
-}
-
-// chooseKey prefers a key of the target whose old values are logged: where tables
-// are merged, the source's own would also find the others' rows.
-func (b *Branch) chooseKey(to *Destination) error {
-	s := &b.shape
-	if names := b.options.Key; names != nil {
-		if s.key = s.indexes(names); s.key == nil {
-			return errors.New("KEYCOLS names a column that the statement does not pass on; it takes the target's names")
-		}
-		return nil
-	}
-	var candidates [][]int
-	for _, names := range cmp.Or(to, &Destination{}).Keys {
-		if key := s.indexes(names); key != nil {
-			candidates = append(candidates, key)
-		}
-	}
-	if i := slices.IndexFunc(candidates, func(key []int) bool { return b.readsOnly(key, func(c trail.Column) bool { return c.InIdentity }) }); i >= 0 {
-		s.key = candidates[i]
-	} else if s.key = b.carriedKey(); s.key == nil && len(candidates) > 0 {
-		s.key = candidates[0]
-	}
-	return nil
-}
-
-// carriedKey returns the output's columns for the source's key: each keeps its
-// name and reads nothing else, or is a copy.
-func (b *Branch) carriedKey() (key []int) {
-	for _, source := range keyOf(b.table) {
-		i := b.shape.index(b.table.Columns[source].Name)
-		if i < 0 || b.shape.columns[i].volatile || !slices.Contains(b.shape.columns[i].columns, source) || !b.readsOnly([]int{i}, func(c trail.Column) bool { return c.Key }) {
-			i = slices.IndexFunc(b.shape.columns, func(c column) bool { return c.copies == source })
-		}
-		if key = append(key, i); i < 0 {
-			return nil
-		}
-	}
-	return key
-}
-
 func (b *Branch) layout() *trail.Table {
 	layout := *b.table
 	layout.Columns, layout.Tokens = nil, nil
@@ -231,16 +172,6 @@ func (b *Branch) layout() *trail.Table {
 		layout.Columns = append(layout.Columns, described)
 	}
 	return &layout
-}
-
-// Merges reports whether a rule fills a part of one of the target's keys with
-// something other than the row's values, which tells several sources' rows apart.
-func Merges(r paramfile.Rule, keys [][]string) bool {
-	return r.Options.Map != nil && slices.ContainsFunc(r.Options.Map.Assignments, func(a rule.Assignment) bool {
-		readsRow := false
-		a.Value.Walk(func(e *syntax.Expr) { readsRow = readsRow || e.Form == syntax.Name || e.Form == syntax.Quoted })
-		return !readsRow && slices.Contains(slices.Concat(slices.Concat(keys...), r.Options.Key), a.Name)
-	})
 }
 
 // Computed reports whether an output column is an expression's, and so has no declared type.

@@ -32,8 +32,8 @@ type Env struct {
 
 	// These are the state of look-ups.
 	ctx                context.Context
-	fault              error // of the connection
-	rows, transactions int64 // begun so far
+	fault              error  // of the connection
+	rows, transactions uint64 // begun so far
 	answers            map[string]*answer
 }
 
@@ -70,8 +70,11 @@ func (m *Memory) row(width int) []trail.Value {
 
 // keep takes a value that is not invalid.
 func (m *Memory) keep(v expr.Value) trail.Value {
-	if v.State != expr.Present {
-		return trail.Value{Kind: trail.Kind(v.State)}
+	switch v.State {
+	case expr.Null:
+		return trail.Value{Kind: trail.Null}
+	case expr.Missing, expr.Unlogged:
+		return trail.Value{}
 	}
 	text := m.text.Take(len(v.Text))
 	copy(text, v.Text)
@@ -98,11 +101,18 @@ func (e *Env) Learn(source trail.Source, own map[expr.Fact]string) {
 	maps.Copy(e.facts, own)
 }
 
-// BeginTransaction lets the look-ups of EXEC TRANSACTION run again.
+// BeginTransaction lets the look-ups of EXEC TRANSACTION run again, for rows that have no commit.
 func (e *Env) BeginTransaction() { e.transactions++ }
 
-// RolledBack forgets all answers, since what their statements did may be undone.
-func (e *Env) RolledBack() { clear(e.answers) }
+// Savepoint returns a function that forgets the answers from now on, for when
+// what their statements did is undone.
+func (e *Env) Savepoint() (rollBack func()) {
+	before := maps.Clone(e.answers)
+	return func() { e.answers = before }
+}
+
+// Reconnected forgets all answers, since it is not known what was committed.
+func (e *Env) Reconnected() { clear(e.answers) }
 
 // WarnOnce logs a warning unless it has, since tables are looked up again after each failure.
 func (e *Env) WarnOnce(message string, pairs ...string) {

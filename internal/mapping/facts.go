@@ -15,7 +15,7 @@ func (b *binding) Fact(fact expr.Fact) expr.Node {
 	var buffer []byte
 	// of gives NULL unless known holds.
 	of := func(t expr.Type, known func() bool, write func([]byte) []byte) expr.Node {
-		b.needs.volatile = true
+		b.needs.volatile, b.needs.fleeting = true, true
 		return expr.Node{Type: t, Eval: func() expr.Value {
 			if !known() {
 				return expr.Value{State: expr.Null}
@@ -73,7 +73,13 @@ func (b *binding) Fact(fact expr.Fact) expr.Node {
 	case expr.ErrorType:
 		return text(failed, func() string { return pick(row.Failure.OfDatabase, "DB", "MAP") })
 	}
-	return of(expr.Unknown, func() bool { return b.env.facts[fact] != "" }, func(out []byte) []byte { return append(out, b.env.facts[fact]...) })
+	b.needs.volatile = true
+	return expr.Node{Eval: func() expr.Value {
+		if buffer = append(buffer[:0], b.env.facts[fact]...); len(buffer) == 0 {
+			return expr.Value{State: expr.Null}
+		}
+		return expr.Value{State: expr.Present, Text: buffer}
+	}}
 }
 
 func pick(first bool, a, b string) string {

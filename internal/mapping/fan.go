@@ -29,22 +29,15 @@ func (e *Env) Map(ctx context.Context, fan Fan, out []Output) ([]Output, error) 
 	e.ctx, e.fault = ctx, nil
 	e.rows++
 	start := len(out)
-	// Under FIRSTMATCH, where a row was depends on all statements before the one that syncs.
-	lastSync := -1
-	for i, b := range fan {
-		if b.syncs && e.Row.Op == trail.OpUpdate {
-			lastSync = i
-		}
-	}
+	followed := fan.followed(e.Row.Op)
 	var now, past claim
 	for i, b := range fan {
 		// A row that is a statement's stays so when that ignores the change.
 		ignores := b.options.Ignores(opsOf(e.Row.Op))
-		if ignores && (!b.options.FirstMatch || i == len(fan)-1) {
-			continue
-		}
-		needsPast := i <= lastSync && (b.syncs || b.options.FirstMatch || slices.ContainsFunc(fan[i:], func(later *Branch) bool { return later.options.FirstMatch }))
-		if !now.admits(b) && (!needsPast || !past.admits(b)) {
+		claimsOnly := ignores && b.options.FirstMatch && i < len(fan)-1
+		needsPast := i < followed && (b.syncs || fan[i:].hasFirstMatch())
+		mayTake := now.admits(b) || needsPast && past.admits(b)
+		if ignores && !claimsOnly || !mayTake {
 			continue
 		}
 		is, was, err := false, false, look(b.lookups[:b.early])
@@ -60,14 +53,32 @@ func (e *Env) Map(ctx context.Context, fan Fan, out []Output) ([]Output, error) 
 			out = append(out, Output{Branch: i, Err: b.locate(err)})
 			continue
 		}
+		if !b.syncs || !needsPast {
+			was = is
+		}
 		if !ignores {
-			out = b.emit(out, i, is, was || is && (!b.syncs || !needsPast))
+			out = b.emit(out, i, is, was)
 		}
 	}
-	if lastSync > 0 { // a row leaves before it arrives, in case both targets are one table
+	if followed > 1 { // a row leaves before it arrives, in case both targets are one table
 		slices.SortStableFunc(out[start:], func(a, b Output) int { return cmp.Compare(leaves(b), leaves(a)) })
 	}
 	return out, e.fault
+}
+
+// followed returns how many branches it takes to tell where the row was: under
+// FIRSTMATCH, that depends on all before the last one that syncs.
+func (fan Fan) followed(op trail.Op) (n int) {
+	for i, b := range fan {
+		if b.syncs && op == trail.OpUpdate {
+			n = i + 1
+		}
+	}
+	return n
+}
+
+func (fan Fan) hasFirstMatch() bool {
+	return slices.ContainsFunc(fan, func(b *Branch) bool { return b.options.FirstMatch })
 }
 
 func leaves(o Output) int {
@@ -104,7 +115,7 @@ func (b *Branch) emit(out []Output, index int, is, was bool) []Output {
 	switch {
 	case is && !was:
 		op = trail.OpInsert
-	case !is && was && b.syncs:
+	case !is && was:
 		op = trail.OpDelete
 	case !is:
 		return out
@@ -112,7 +123,7 @@ func (b *Branch) emit(out []Output, index int, is, was bool) []Output {
 	if is {
 		o.Events = b.options.Events
 	}
-	if o.Err = look(b.lookups[b.early:]); o.Err != nil || b.Target == (trail.Name{}) || o.Events&(rule.IgnoreRecord|rule.DiscardRecord|rule.IgnoreTransaction) != 0 {
+	if o.Err = look(b.lookups[b.early:]); o.Err != nil || b.Target == (trail.Name{}) || o.Events&rule.Drops != 0 {
 		o.Err = b.locate(o.Err)
 		return append(out, o)
 	}

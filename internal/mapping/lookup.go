@@ -31,6 +31,8 @@ type lookup struct {
 	binding    *binding
 	parameters []program
 	columns    []int // that the parameters read
+	// text is equal for look-ups that can share an answer.
+	text string
 
 	now, past *answer // for the row being mapped
 }
@@ -41,18 +43,18 @@ type answer struct {
 	// none stands for every result if there is no row.
 	none    expr.Value
 	failure *Error
-	serial  int64 // of the row or transaction that it holds for
+	serial  uint64 // of the row or transaction that it holds for
 }
 
 func (b *binding) bindLookups(all []rule.Lookup) error {
 	for i := range all {
-		l := &lookup{Lookup: &all[i], binding: b}
+		l := &lookup{Lookup: &all[i], binding: b, text: all[i].ID + " " + all[i].Query + all[i].Routine}
 		for _, a := range l.Parameters {
 			p, err := b.assignment(a)
 			if err != nil {
 				return err
 			}
-			l.parameters, l.columns = append(l.parameters, p), append(l.columns, p.columns...)
+			l.parameters, l.columns, l.text = append(l.parameters, p), append(l.columns, p.columns...), l.text+" "+p.text
 		}
 		b.lookups = append(b.lookups, l)
 	}
@@ -74,11 +76,19 @@ func (l *lookup) remembered() *answer {
 		return l.ask()
 	}
 	env := l.binding.env
-	serial, key := map[rule.Frequency]int64{rule.EachTransaction: env.transactions, rule.EachRow: env.rows}[l.Every], l.ID+" "+l.Query+l.Routine
-	a := env.answers[key]
-	if a == nil || a.serial != serial || a.failure != nil || a.none.Text != nil {
+	var serial uint64
+	switch {
+	case l.Every == rule.EachRow:
+		serial = env.rows
+	case l.Every == rule.EachTransaction && env.Row.Commit != nil:
+		serial = env.Row.Commit.ID.LSN
+	case l.Every == rule.EachTransaction:
+		serial = env.transactions
+	}
+	a := env.answers[l.text]
+	if a == nil || a.serial != serial || a.none.Fails() {
 		a = l.ask()
-		a.serial, env.answers[key] = serial, a
+		a.serial, env.answers[l.text] = serial, a
 	}
 	return a
 }
@@ -88,9 +98,9 @@ func (l *lookup) ask() *answer {
 	values := make([][]byte, len(l.parameters))
 	for i, p := range l.parameters {
 		switch v := p.Eval(); {
-		case v.State == expr.Invalid, v.State == expr.Missing && l.Required:
+		case v.State == expr.Invalid, !v.Known() && l.Required:
 			return &answer{none: v, failure: l.binding.failure(p.text, v)}
-		case v.State == expr.Missing:
+		case !v.Known():
 			return &answer{none: v}
 		case v.State == expr.Present:
 			values[i] = append([]byte{}, v.Text...)

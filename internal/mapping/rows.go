@@ -33,7 +33,7 @@ func (b *Branch) newRow(of subject, whole bool) ([]trail.Value, *Error) {
 		}
 		v := c.Eval()
 		// If one input has changed and another is not logged, the target's value would go stale.
-		if unlogged := v.State == expr.Missing && v.Text != nil; v.State == expr.Invalid || unlogged && (whole || of == ofChange && !b.keeps(c.columns...)) {
+		if v.State == expr.Invalid || v.State == expr.Unlogged && (whole || of == ofChange && !b.keeps(c.columns...)) {
 			return nil, b.failure(c.text, v)
 		}
 		row[i] = b.env.Memory.keep(v)
@@ -56,7 +56,7 @@ func (b *Branch) oldRow() ([]trail.Value, *Error) {
 			continue
 		}
 		switch v := c.Eval(); {
-		case isKey && (v.State == expr.Missing || v.State == expr.Invalid):
+		case isKey && !v.Known():
 			return nil, b.failure("the key, "+c.text+",", v)
 		case v.State != expr.Invalid: // an old value that cannot be computed never reached the target
 			row[i] = b.env.Memory.keep(v)

@@ -142,6 +142,8 @@ const (
 	ReportCounts
 	Checkpoint
 	Rollover
+	// Drops are those that keep the row from being passed on.
+	Drops = IgnoreRecord | IgnoreTransaction | DiscardRecord
 )
 
 // Action is what REPERROR does about a change that fails.

@@ -70,6 +70,9 @@ func (inv inventory) checkObstacles() error {
 func (s *server) checkNames(ctx context.Context, inv inventory) error {
 	for _, rule := range inv.selection.Rules {
 		if slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
+			if err := s.checkColumns(ctx, inv, rule); err != nil {
+				return err
+			}
 			continue
 		}
 		schema, table := rule.Source.Expand("*", "*")
@@ -85,6 +88,26 @@ func (s *server) checkNames(ctx context.Context, inv inventory) error {
 			rule.Where, rule.Source)
 	}
 	return nil
+}
+
+// checkColumns refuses a COLSEXCEPT that leaves nothing out: what it was to hide would reach the trail.
+func (s *server) checkColumns(ctx context.Context, inv inventory, rule paramfile.Rule) error {
+	if !rule.Options.Except {
+		return nil
+	}
+	var tables []uint32
+	for _, r := range inv.all {
+		if mapping.Selects(rule.Source, r.Name) {
+			tables = append(tables, r.OID)
+		}
+	}
+	var name string
+	err := s.SQL.QueryRow(ctx, `SELECT coalesce(min(name), '') FROM unnest($1::text[]) name
+		WHERE name NOT IN (SELECT attname::text FROM pg_attribute WHERE attrelid = ANY ($2::oid[]))`, rule.Options.Columns, tables).Scan(&name)
+	if name != "" {
+		return fmt.Errorf("%s: COLSEXCEPT names %q, and no table of that statement has such a column: correct the name, which folds to lower case unless it is in double quotes", rule.Where, name)
+	}
+	return err
 }
 
 // checkInterval is how often the selected tables are compared with the publications.

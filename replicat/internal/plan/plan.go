@@ -25,6 +25,8 @@ const (
 	Vacant
 	// Insert adds rows that have the same columns.
 	Insert
+	// Overwrite is in no plan. A target runs it before an Insert whose route overwrites.
+	Overwrite
 )
 
 // Step is one statement's worth of changes or, if it is Ordered, one for each.
@@ -113,7 +115,7 @@ func (p *Planner) segment(changes []Change) {
 type table struct {
 	first       *Route
 	members     []int32
-	onlyInserts bool
+	onlyInserts bool // whose keys need not be looked at
 	keepOrder   bool
 	oneKey      bool // all routes have a key, and the same one
 }
@@ -137,7 +139,7 @@ func byTable(changes []Change) (tables []*table) {
 			t.keepOrder = t.keepOrder || c.Route.Order == Kept
 			t.oneKey = t.oneKey && len(c.Route.Key) > 0 && c.Route.keyNames == t.first.keyNames
 		}
-		t.members, t.onlyInserts = append(t.members, int32(i)), t.onlyInserts && c.Op == trail.OpInsert
+		t.members, t.onlyInserts = append(t.members, int32(i)), t.onlyInserts && c.Op == trail.OpInsert && !c.Route.Overwrites
 	}
 	return tables
 }

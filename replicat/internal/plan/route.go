@@ -25,6 +25,9 @@ type Route struct {
 	Order  Order
 	// History is set if inserts must arrive in the source's order.
 	History bool
+	// Overwrites lets a set of inserts overwrite rows. PassesUpdates and
+	// PassesDeletes let such sets miss theirs.
+	Overwrites, PassesUpdates, PassesDeletes bool
 
 	keyNames string // equal for routes whose keys can be compared
 }
@@ -62,6 +65,19 @@ func NewRoute(source *trail.Table, target *catalog.Table) (*Route, error) {
 	}
 	r.orderKey()
 	return r, nil
+}
+
+// Tolerate lets sets deal with collisions, where a key finds one row at most,
+// and an update that finds none cannot be one that changes an identity column.
+func (r *Route) Tolerate(inserts, updates, deletes bool) {
+	for i, column := range r.Columns {
+		if column.AlwaysIdentity && !slices.Contains(r.Key, i) {
+			return
+		}
+	}
+	if r.Unique {
+		r.Overwrites, r.PassesUpdates, r.PassesDeletes = inserts, updates, deletes
+	}
 }
 
 // rounding matches the types that take a more exact value without an error.

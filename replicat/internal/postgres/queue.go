@@ -25,6 +25,15 @@ type expectation struct {
 	change *plan.Change
 	set    bool
 	guard  bool
+	// tolerant makes another number of rows a Collision.
+	tolerant bool
+}
+
+// Collision is rows of one set that were there already, or else missing.
+type Collision struct {
+	First   *plan.Change
+	Rows    int
+	Existed bool
 }
 
 func (e expectation) check(tag pgconn.CommandTag, err error) error {
@@ -44,10 +53,11 @@ func (e expectation) check(tag pgconn.CommandTag, err error) error {
 // queue sends statements without waiting for each one's result, and fills up
 // again while the server works on those it has sent.
 type queue struct {
-	conn     *pgconn.PgConn
-	batch    *pgconn.Batch
-	expected []expectation
-	bytes    int
+	conn       *pgconn.PgConn
+	batch      *pgconn.Batch
+	expected   []expectation
+	bytes      int
+	collisions []Collision
 
 	results *pgconn.MultiResultReader // while it is set, the connection is busy
 	awaited []expectation
@@ -111,7 +121,9 @@ func (q *queue) await() error {
 		} else {
 			err = results.Close()
 		}
-		if err = e.check(tag, err); err != nil {
+		if extra := int(tag.RowsAffected()) - e.rows; err == nil && e.tolerant && extra != 0 {
+			q.collisions = append(q.collisions, Collision{e.change, max(extra, -extra), extra > 0})
+		} else if err = e.check(tag, err); err != nil {
 			_ = results.Close() // later faults follow from this one
 			return err
 		}

@@ -155,16 +155,23 @@ func join(columns []int, separator string, sql func(column int) string) string {
 }
 
 func (r rowSQL) insert() string {
-	columns, table := written(r.Change), session.Table(r.Route.Target.Name)
+	columns := written(r.Change)
 	if len(columns) == 0 {
-		return "INSERT INTO " + table + " DEFAULT VALUES"
+		return "INSERT INTO " + session.Table(r.Route.Target.Name) + " DEFAULT VALUES"
 	}
+	return fmt.Sprintf("%s VALUES (%s)", r.into(columns), r.values(columns))
+}
+
+func (r rowSQL) into(columns []int) string {
 	overriding := ""
 	if slices.ContainsFunc(r.Route.Columns, func(c *catalog.Column) bool { return c.AlwaysIdentity }) {
 		overriding = " OVERRIDING SYSTEM VALUE"
 	}
-	return fmt.Sprintf("INSERT INTO %s (%s)%s VALUES (%s)", table, join(columns, ", ", r.name), overriding,
-		join(columns, ", ", func(i int) string { return r.value(operand{column: i}) }))
+	return fmt.Sprintf("INSERT INTO %s (%s)%s", session.Table(r.Route.Target.Name), join(columns, ", ", r.name), overriding)
+}
+
+func (r rowSQL) values(columns []int) string {
+	return join(columns, ", ", func(i int) string { return r.value(operand{column: i}) })
 }
 
 func (r rowSQL) isIdentity(column int) bool { return r.Route.Columns[column].AlwaysIdentity }

@@ -29,7 +29,7 @@ func (t *Target) queueSets(ctx context.Context, step plan.Step) error {
 func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
 	first := step.Changes[0]
 	t.shape = append(t.shape[:0], 0, byte(step.Kind)) // no row's shape starts with 0
-	if step.Kind == plan.Update {
+	if step.Kind != plan.Delete && step.Kind != plan.Vacant {
 		for _, v := range first.New {
 			t.shape = append(t.shape, flag(v.Kind == trail.Absent))
 		}
@@ -45,8 +45,15 @@ func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
 		t.values = append(t.values, t.buffer[start:])
 	}
 	expected := expectation{rows: len(step.Changes), change: first, set: true}
-	if step.Kind == plan.Vacant {
-		expected.rows = 0
+	switch route := first.Route; step.Kind {
+	case plan.Vacant, plan.Overwrite:
+		expected.rows, expected.tolerant = 0, route.Overwrites
+	case plan.Insert:
+		expected.rows = anyRows
+	case plan.Update:
+		expected.tolerant = route.PassesUpdates
+	case plan.Delete:
+		expected.tolerant = route.PassesDeletes
 	}
 	return t.queue.add(ctx, s, t.values, expected)
 }
@@ -71,8 +78,11 @@ func appendArray(dst []byte, changes []*plan.Change, o operand) []byte {
 func setSQL(kind plan.Kind, c *plan.Change, s *statement) string {
 	r := rowSQL{c, func(o operand) string { return "u.v" + s.number(o) }}
 	key := c.Route.Key
-	where, set := join(key, " AND ", r.keyEquals), ""
-	if kind == plan.Update {
+	where, set, values := join(key, " AND ", r.keyEquals), "", ""
+	if kind == plan.Insert {
+		values = r.values(written(c))
+	}
+	if kind == plan.Update || kind == plan.Overwrite {
 		columns := slices.DeleteFunc(written(c), func(i int) bool { return slices.Contains(key, i) })
 		// A row whose identity column changes is not found, and goes the ordered way.
 		if same := r.sameIdentities(slices.Clone(columns)); same != "" {
@@ -90,7 +100,9 @@ func setSQL(kind plan.Kind, c *plan.Change, s *statement) string {
 
 	sql, returning := fmt.Sprintf("SELECT %s FROM %s, %s WHERE %s", keys, r.table(), rows, where), ""
 	switch {
-	case kind == plan.Delete:
+	case kind == plan.Insert: // only the rows that Overwrite did not find
+		return fmt.Sprintf("%s SELECT %s FROM %s WHERE NOT EXISTS (SELECT FROM %s WHERE %s)", r.into(written(c)), values, rows, r.table(), where)
+	case kind == plan.Delete, kind == plan.Vacant && c.Route.Overwrites:
 		sql, returning = fmt.Sprintf("DELETE FROM %s USING %s WHERE %s", r.table(), rows, where), " RETURNING "+keys
 	case set != "":
 		sql, returning = fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE %s", r.table(), set, rows, where), " RETURNING "+keys

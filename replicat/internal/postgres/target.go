@@ -179,6 +179,7 @@ func (t *Target) deferConstraints(mode string) {
 // Apply runs a plan in the open transaction, and checks every row count.
 func (t *Target) Apply(ctx context.Context, steps []plan.Step) error {
 	t.runs++
+	t.queue.collisions = nil
 	for _, step := range steps {
 		if err := t.step(ctx, step); err != nil {
 			return err
@@ -187,11 +188,19 @@ func (t *Target) Apply(ctx context.Context, steps []plan.Step) error {
 	return t.queue.flush(ctx)
 }
 
+// Collisions returns those that the last Apply dealt with.
+func (t *Target) Collisions() []Collision { return t.queue.collisions }
+
 // copyFrom is the number of rows from which COPY repays its round trips.
 const copyFrom = 8
 
 func (t *Target) step(ctx context.Context, step plan.Step) error {
 	switch {
+	case step.Kind == plan.Insert && step.Changes[0].Route.Overwrites:
+		if err := t.queueSets(ctx, plan.Step{Kind: plan.Overwrite, Changes: step.Changes}); err != nil {
+			return err
+		}
+		return t.queueSets(ctx, step)
 	case step.Kind == plan.Insert && len(step.Changes) >= copyFrom && len(written(step.Changes[0])) > 0:
 		return t.copyRows(ctx, step.Changes)
 	case step.Kind != plan.Insert && step.Kind != plan.Ordered:
