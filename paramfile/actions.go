@@ -16,7 +16,7 @@ import (
 
 // oracleErrors are the SQLSTATEs of the numbers that GoldenGate's files use.
 var oracleErrors = map[int]string{
-	1: "23505", 100: rule.NotFound, 1403: rule.NotFound, 1400: "23502", 1407: "23502",
+	1: "23505", 100: rule.NotFound, 1403: rule.NotFound, 26787: rule.NotFound, 1400: "23502", 1407: "23502",
 	2291: "23503", 2292: "23503", 2290: "23514", 12899: "22001", 1438: "22003", 1722: "22P02",
 }
 
@@ -24,7 +24,7 @@ var sqlState = regexp.MustCompile(`^[0-9A-Z]{5}$`)
 
 func (p *parser) readCode(args *syntax.Args) string {
 	code := strings.ToUpper(args.Text("a SQLSTATE, an error's number or DEFAULT"))
-	n, err := strconv.Atoi(code)
+	n, err := strconv.Atoi(strings.TrimPrefix(code, "ORA"))
 	switch n = max(n, -n); {
 	case code == rule.Default, code == rule.Default2:
 	case err == nil && oracleErrors[n] != "":
@@ -145,7 +145,7 @@ func readLookup(p *parser, outer *syntax.Args) {
 }
 
 func (p *parser) readLookupOption(args *syntax.Args, l *rule.Lookup) {
-	switch option := args.Choice("ID", "QUERY", "SPNAME", "PARAMS", "NOPARAMS", "BEFOREFILTER", "AFTERFILTER", "EXEC", "ERROR", "ALLPARAMS",
+	switch option := args.Choice("ID", "QUERY", "SPNAME", "PARAMS", "NOPARAMS", "BEFOREFILTER", "AFTERFILTER", "EXEC", "ERROR", "ALLPARAMS", "ON",
 		"DBOP", "MAXVARCHARLEN", "PARAMBUFSIZE", "TRACE"); option {
 	case "ID":
 		l.ID = args.Column()
@@ -167,6 +167,8 @@ func (p *parser) readLookupOption(args *syntax.Args, l *rule.Lookup) {
 	case "ERROR":
 		responses := map[string]rule.LookupResponse{"IGNORE": rule.Pass, "REPORT": rule.Report, "FATAL": rule.Fatal}
 		l.OnError = responses[args.Choice("IGNORE", "REPORT", "RAISE", "FINAL", "FATAL")]
+	case "ON":
+		l.On |= rule.Inserts << max(0, slices.Index(opNames, args.Choice(opNames...)))
 	case "ALLPARAMS":
 		l.Required = args.Choice("OPTIONAL", "REQUIRED") == "REQUIRED"
 	case "MAXVARCHARLEN", "PARAMBUFSIZE", "TRACE":

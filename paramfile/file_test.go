@@ -135,6 +135,11 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 		"USERID u, PASSWORD &\n sesame extra",
 		"SETENV (PGPASSWORD = 'sesame)",
 		"postgres://u:sesame@h/db",
+		"USERID u, PASSWORD\nsesame",
+		"USERID u, sesame",
+		"TRANLOGOPTIONS EXCLUDEUSER u, ASMUSER sys/sesame@asm",
+		"SETENV (ORA_PWD = 'sesame') extra",
+		"SQLEXEC 'ALTER USER u IDENTIFIED BY sesame' extra",
 	} {
 		if _, err := Parse("x.prm", strings.NewReader(text)); err == nil || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%s: got %v", text, err)

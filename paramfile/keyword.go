@@ -1,6 +1,7 @@
 package paramfile
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,15 +55,23 @@ func vocabularyOf(keywords []keyword) vocabulary {
 
 func (v vocabulary) has(name string) bool { return v.byName[name] != nil }
 
-// isNear also holds for a mistyped keyword, which must not pass for another's value.
+// isNear also holds for a mistyped or unknown keyword, which must not pass for another's value.
 func (v vocabulary) isNear(word string) bool {
-	return v.has(word) || len(word) > 4 && syntax.Suggestion(word, v.names) != ""
+	return v.has(word) || longWord.MatchString(word) || len(word) > 4 && syntax.Suggestion(word, v.names) != ""
 }
+
+var longWord = regexp.MustCompile(`^[A-Z_]{11,}$`)
 
 // known is set late because the readers of parameters look into it.
 var known vocabulary
 
 func init() { known = vocabularyOf(parameters()) }
+
+// matters reports whether a word is a parameter that must not pass for an ignored
+// one's value, as after a stray &. The short ones are also such values.
+func matters(word string) bool {
+	return known.has(word) && known.byName[word].standing != syntax.Ignored && (len(word) > 4 || word == "MAP")
+}
 
 // ownerOf returns the parameter that has an option, or "".
 func ownerOf(option string) string {
@@ -79,7 +88,11 @@ func (p *parser) readParameter(args *syntax.Args) {
 	k := known.byName[p.keyword]
 	switch {
 	case k != nil:
-		p.readKeyword(k, args, args.SkipRest)
+		p.readKeyword(k, args, func() {
+			for args.More() && !matters(args.Peek()) {
+				args.SkipOne()
+			}
+		})
 	case strings.HasPrefix(p.keyword, "_"):
 		args.FailAs(syntax.Unsupported, "%s is refused: what a hidden parameter does is not published; remove it", args.Shown())
 	case strings.HasPrefix(p.keyword, "#"):

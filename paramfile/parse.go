@@ -64,6 +64,7 @@ type parser struct {
 
 	trailExcludes  map[int][]Pattern
 	user, password string
+	catalog        string // of the source's three-part names
 	oldQuotes      bool
 	retryDelay     time.Duration
 	numbers        map[string]*Finding // of REPERROR, which only RAISEERROR can give

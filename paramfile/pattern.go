@@ -28,7 +28,7 @@ type symbol struct {
 var (
 	patternSyntax = regexp.MustCompile(`^((?:"[^"]*"|[^".])+)\.((?:"[^"]*"|[^".])+)$`)
 	// container is the first part of Oracle's three.
-	container  = regexp.MustCompile(`^(?:"[^"]*"|[^".])+\.((?:"[^"]*"|[^".])+\.(?:"[^"]*"|[^".])+)$`)
+	container  = regexp.MustCompile(`^((?:"[^"]*"|[^".])+)\.((?:"[^"]*"|[^".])+\.(?:"[^"]*"|[^".])+)$`)
 	errPattern = errors.New(`a table is named in two parts, such as public.orders, public.* or shop."OrderLines"`)
 )
 

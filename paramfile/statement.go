@@ -51,14 +51,26 @@ var (
 func (p *parser) readPattern(args *syntax.Args, suffix string) Pattern {
 	text := args.Word("schema.table") + suffix
 	if m := container.FindStringSubmatch(text); m != nil {
-		text = m[1]
-		p.noticef(args, "the first of the name's parts has no effect: a group has one database")
+		text = m[2]
+		p.noteCatalog(args, m[1])
 	}
 	pattern, err := ParsePattern(text)
 	if err != nil {
 		args.Failf("%v", err)
 	}
 	return pattern
+}
+
+// noteCatalog refuses a second one: without them, two tables would have one name.
+func (p *parser) noteCatalog(args *syntax.Args, name string) {
+	if name != "*" {
+		p.catalog = cmp.Or(p.catalog, name)
+	}
+	if name != "*" && !strings.EqualFold(name, p.catalog) {
+		args.FailAs(syntax.Unsupported, "the file names tables of several databases, and a group has one: give each its own group")
+		return
+	}
+	p.noticef(args, "the first of the name's parts has no effect: a group has one database")
 }
 
 func readExclude(suffix string) reader {
@@ -122,6 +134,9 @@ func readTarget(p *parser, args *syntax.Args) {
 	if !p.rule.Target.IsZero() {
 		args.Failf("a statement has one TARGET; give the other a statement of its own")
 	}
+	source := p.catalog // the target is in another database
+	p.catalog = ""
+	defer func() { p.catalog = source }()
 	if p.rule.Target = p.readPattern(args, ""); p.rule.Target.hasWildcard('?') {
 		args.Failf("a target takes only the wildcard *, which stands for the whole source name")
 	}
@@ -231,12 +246,15 @@ func (p *parser) addFilter(args *syntax.Args, filter rule.Filter) {
 	}
 }
 
+// opNames are in the order of rule.Ops.
+var opNames = []string{"INSERT", "UPDATE", "DELETE"}
+
 func readFilter(p *parser, outer *syntax.Args) {
 	args := outer.Parenthesized("(condition)")
 	var filter rule.Filter
 	var on, ignore rule.Ops
 	acceptOp := func(keyword string, into *rule.Ops) bool {
-		for i, op := range []string{"INSERT", "UPDATE", "DELETE"} {
+		for i, op := range opNames {
 			if args.Accept(keyword, op) {
 				*into |= rule.Inserts << i
 				return true

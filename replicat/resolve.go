@@ -88,7 +88,7 @@ func (a *applier) resolveDelivery(ctx context.Context, d *delivery) error {
 }
 
 func (a *applier) noteEventsOf(d *delivery) error {
-	if d.output.Events == 0 || d.output.Err != nil {
+	if taken := d.output.Err == nil; !taken || d.output.Events == 0 {
 		return nil
 	}
 	return a.noteEvents(d.fan.eventOf(d.batch, d.index, &d.output))

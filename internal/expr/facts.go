@@ -94,5 +94,5 @@ func compileGetEnv(c *compiler, args []*syntax.Expr) Node {
 	for i, known := range facts {
 		names[i] = string(known)
 	}
-	return c.failAs(args[len(args)-1], syntax.Unsupported, "@GETENV has no such value here; docs/expressions.md lists those that it has%s", syntax.Suggestion(string(fact), names))
+	return c.failAs(args[len(args)-1], syntax.Unsupported, "@GETENV has no %.60q here; docs/expressions.md lists what it has%s", fact, syntax.Suggestion(string(fact), names))
 }

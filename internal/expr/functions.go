@@ -92,7 +92,7 @@ func init() {
 }
 
 // refused are GoldenGate's other functions.
-var refused = []string{"@DDL", "@DBFUNCTION"}
+var refused = []string{"@DDL", "@DBFUNCTION", "@BINTOBASE64", "@BASE64TOBIN"}
 
 func (c *compiler) call(e *syntax.Expr) Node {
 	i := slices.IndexFunc(functions, func(f function) bool { return f.name == e.Text })

@@ -146,10 +146,10 @@ func (b *binding) describe() string {
 
 // failure words a value that is invalid, or missing where one is needed.
 func (b *binding) failure(what string, v expr.Value) *Error {
-	switch {
-	case v.State == expr.Invalid:
+	switch v.State {
+	case expr.Invalid:
 		return &Error{Message: fmt.Sprintf("%.200s: %s", what, v.Text)}
-	case v.State == expr.Missing:
+	case expr.Missing:
 		return &Error{Message: fmt.Sprintf("%.200s is MISSING, and a value is needed", what)}
 	}
 	return &Error{Message: fmt.Sprintf("%.200s needs a value of %s that the change does not have: on the source, run ADD TRANDATA %s ALLCOLS, and keep any COMPRESS parameter from the table; "+

@@ -10,6 +10,7 @@ import (
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/internal/syntax"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // Database runs the statements of SQLEXEC.
@@ -71,11 +72,16 @@ func look(lookups []*lookup) *Error {
 	return nil
 }
 
+func (l *lookup) runsFor(op trail.Op) bool { return l.On == 0 || l.On&opsOf(op) != 0 }
+
 func (l *lookup) remembered() *answer {
+	env := l.binding.env
+	if !l.runsFor(env.Row.Op) {
+		return &answer{}
+	}
 	if l.Every == rule.EachMap {
 		return l.ask()
 	}
-	env := l.binding.env
 	var serial uint64
 	switch {
 	case l.Every == rule.EachRow:
@@ -128,7 +134,7 @@ func (l *lookup) ask() *answer {
 func (l *lookup) node(name string) expr.Node {
 	return expr.Node{Eval: func() expr.Value {
 		a := l.now
-		if l.binding.past && (l.Every == rule.EachMap || l.Every == rule.EachRow) && !l.binding.keeps(l.columns...) {
+		if l.binding.past && l.runsFor(trail.OpUpdate) && (l.Every == rule.EachMap || l.Every == rule.EachRow) && !l.binding.keeps(l.columns...) {
 			if l.past == nil {
 				l.past = l.ask()
 			}

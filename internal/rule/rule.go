@@ -98,9 +98,11 @@ type Lookup struct {
 	// Query numbers its parameters as PostgreSQL does. If it is empty, Routine is called.
 	Query, Routine string
 	Parameters     []Assignment
-	BeforeFilter   bool
-	Every          Frequency
-	OnError        LookupResponse
+	// On are the changes that it runs for, or zero for all.
+	On           Ops
+	BeforeFilter bool
+	Every        Frequency
+	OnError      LookupResponse
 	// Required makes a MISSING parameter an error.
 	Required bool
 }

@@ -102,6 +102,9 @@ func (a *Args) Skip(stop func(next string) bool) {
 	}
 }
 
+// SkipOne passes over the term that More has found.
+func (a *Args) SkipOne() { a.advance() }
+
 // SkipRest passes over all terms.
 func (a *Args) SkipRest() { a.terms = nil }
 

@@ -47,7 +47,8 @@ type sources map[string]string
 // may not show where its password ends.
 var secrets = []*regexp.Regexp{
 	regexp.MustCompile(`//[^:/\s]*:(.*)@`),
-	regexp.MustCompile(`(?i)password\b(?:[ \t=]|&[ \t]*\n)*(.*)`),
+	regexp.MustCompile(`(?i)(?:passw(?:or)?d\b|identified\s+by\b|(?:pwd|secret\w*)\s*=)[\s=&]*(.*)`),
+	regexp.MustCompile(`(?i)(?:USERID|ASMUSER|MININGUSER)[ \t]+[^\s,/]+[ \t,/]+(.*)`),
 }
 
 func (s sources) add(name, text string) {

@@ -3,6 +3,7 @@ package syntax
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,12 +20,15 @@ const (
 	stringPattern = `'(?:[^'\n]|'')*'`
 	quotedPattern = `"(?:[^"\n]|"")*"`
 	wordPattern   = `(?:` + quotedPattern + `|-?[^\s,;()&'"=-])+|[-=]`
+	// Only the SQL after one of these may run over lines inside its quotes.
+	sqlKeywordPattern = `(?i:QUERY|SQLEXEC)\s+`
 )
 
 // No keyword is a token of its own, so each can also serve as a name.
 var statementLexer = lexer.MustSimple([]lexer.SimpleRule{
 	{Name: "space", Pattern: `[ \t\f]+|--[^\n]*|&[ \t]*(?:--[^\n]*)?(?:\n|$)`},
 	{Name: "EOL", Pattern: `\n`},
+	{Name: "SQL", Pattern: sqlKeywordPattern + `(?:'(?:[^']|'')*'|"(?:[^"]|"")*")`},
 	{Name: "String", Pattern: stringPattern},
 	{Name: "Word", Pattern: wordPattern},
 	{Name: "Punct", Pattern: `[,;()]`},
@@ -58,7 +62,27 @@ func (p *parse) lex(name string, r io.Reader) ([]lexer.Token, error) {
 		return nil, err
 	}
 	tokens[len(tokens)-1].Type, tokens[len(tokens)-1].Value = eolToken, "\n"
-	return withoutComments(tokens), nil
+	return withoutComments(splitSQL(tokens)), nil
+}
+
+var (
+	sqlKeyword   = regexp.MustCompile(`^` + sqlKeywordPattern)
+	continuation = regexp.MustCompile(`&[ \t]*\n`)
+)
+
+// splitSQL makes a word and a string of each SQL token.
+func splitSQL(tokens []lexer.Token) (split []lexer.Token) {
+	sqlToken, stringToken := statementLexer.Symbols()["SQL"], statementLexer.Symbols()["String"]
+	for _, token := range tokens {
+		if token.Type == sqlToken {
+			keyword := sqlKeyword.FindString(token.Value)
+			split = append(split, lexer.Token{Type: wordToken, Value: strings.TrimSpace(keyword), Pos: token.Pos})
+			token.Pos.Advance(keyword)
+			token.Type, token.Value = stringToken, continuation.ReplaceAllString(token.Value[len(keyword):], "\n")
+		}
+		split = append(split, token)
+	}
+	return split
 }
 
 // withoutComments drops each COMMENT with the rest of its line. In parentheses
