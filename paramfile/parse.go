@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -63,6 +62,7 @@ type parser struct {
 	exceptionsOnly bool
 
 	trailExcludes  map[int][]Pattern
+	variables      map[string]string
 	user, password string
 	catalog        string // of the source's three-part names
 	oldQuotes      bool
@@ -71,7 +71,7 @@ type parser struct {
 }
 
 func newParser(home, name string) *parser {
-	return &parser{File: &File{Name: name}, home: home, rule: Rule{Trail: -1}, retryDelay: time.Minute, trailExcludes: map[int][]Pattern{}, numbers: map[string]*Finding{}}
+	return &parser{File: &File{Name: name}, home: home, rule: Rule{Trail: -1}, retryDelay: time.Minute, trailExcludes: map[int][]Pattern{}, numbers: map[string]*Finding{}, variables: map[string]string{}}
 }
 
 func (p *parser) load(path string) error {
@@ -121,10 +121,8 @@ func (p *parser) read(name string, r io.Reader) error {
 
 // variable sees what SETENV has set so far.
 func (p *parser) variable(name string) (string, bool) {
-	for _, setting := range slices.Backward(p.Running.Environment) {
-		if value, found := strings.CutPrefix(setting, name+"="); found {
-			return value, true
-		}
+	if value, set := p.variables[name]; set {
+		return value, true
 	}
 	return os.LookupEnv(name)
 }

@@ -201,7 +201,8 @@ func readSetEnv(p *parser, outer *syntax.Args) {
 		p.noticef(args, "%s has no effect, except on ?NAME and @GETENV: Trailgate uses no client library, and pins its sessions' formats", args.Shown())
 	}
 	args.Choice("=")
-	p.Running.Environment = append(p.Running.Environment, name+"="+strings.ReplaceAll(rest(args, "a value"), " = ", "="))
+	p.variables[name] = strings.ReplaceAll(rest(args, "a value"), " = ", "=")
+	p.Running.Environment = append(p.Running.Environment, name+"="+p.variables[name])
 }
 
 // readSQL reads strings that follow each other, as those of a query over several lines do.

@@ -3,5 +3,5 @@
 set -eu
 grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do
 	echo "$file: $target"
-	go test -run '^$' -fuzz "^$target\$" -fuzztime "$1" "$(dirname "$file")"
+	go test -run '^$' -fuzz "^$target\$" -fuzztime "$1" -fuzzminimizetime 2s "$(dirname "$file")"
 done
