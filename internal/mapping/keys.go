@@ -36,7 +36,8 @@ func (b *Branch) chooseKey(to *Destination) error {
 			s.key = key
 			return nil
 		}
-		if fallback == nil {
+		// NULLs may repeat in a unique key, so the whole row serves better.
+		if fallback == nil && (!unsure || b.table.Identity != trail.IdentityFull) {
 			fallback = key
 		}
 	}
