@@ -3,7 +3,7 @@ LINTER := bin/golangci-lint-v2.14.0
 VERSIONS := 13 18
 FUZZTIME := 5m
 # The tests wait more than they compute, so more of them run at once than there are cores.
-TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -parallel=6
+TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -parallel=8
 
 .PHONY: build demo test test-matrix soak fuzz bench lint docs postgres
 
@@ -24,7 +24,7 @@ test-matrix:
 	done
 
 soak: postgres
-	TRAILGATE_SOAK=1 go test -count=1 -timeout=3h -parallel=4 -v -run 'Chaos|Histories|OwnLimit|Crashes' ./extract ./tests
+	TRAILGATE_SOAK=1 go test -count=1 -timeout=3h -parallel=4 -v -run 'Chaos|Histories|OwnLimit|Crashes|Killed|Scenarios' ./extract ./tests
 
 fuzz:
 	sh scripts/fuzz.sh $(FUZZTIME)

@@ -42,7 +42,11 @@ func TestKilledProcessesLoseAndRepeatNothing(t *testing.T) {
 		load := pgbench(ctx, p.Source, "--no-vacuum", "--client=2", "--rate=500", "--time=3600")
 		must(t, load.Start())
 		random := rand.New(rand.NewPCG(1, 2))
-		for kill := range 100 { // half for each process
+		kills := 50 // half for each process
+		if soaking {
+			kills = 200
+		}
+		for kill := range kills {
 			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 			if kill%7 == 0 {
 				time.Sleep(time.Second) // long enough for a checkpoint

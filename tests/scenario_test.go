@@ -69,8 +69,9 @@ func runScenario(t *testing.T, p *pipeline, sections map[string]string) {
 	p.sql(p.Source, sections["workload"])
 	p.run("extract", rig.Extract, "--once")
 
-	for _, mode := range modes {
-		if _, unfit := sections["not "+mode.name]; unfit {
+	for i, mode := range modes {
+		// The plugins differ only in the trail that they give.
+		if _, unfit := sections["not "+mode.name]; unfit || i > 0 && p.plugin != plugins[0] && !soaking {
 			continue
 		}
 		t.Run(mode.name, func(t *testing.T) {
