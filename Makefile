@@ -5,7 +5,7 @@ FUZZTIME := 5m
 # The tests wait more than they compute, so more of them run at once than there are cores.
 TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -parallel=8
 
-.PHONY: build demo test test-matrix soak fuzz bench lint docs postgres
+.PHONY: build demo test test-matrix soak fuzz fuzz-seeds bench lint docs postgres
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/trailgate ./cmd/trailgate
@@ -28,6 +28,10 @@ soak: postgres
 
 fuzz:
 	sh scripts/fuzz.sh $(FUZZTIME)
+
+# The fuzz targets check allocation only without the race detector.
+fuzz-seeds:
+	$(TEST) -run '^Fuzz' $$(go list ./... | grep -v '/tests$$')
 
 bench: build postgres
 	go run ./tests/bench $(BENCHFLAGS)
