@@ -30,6 +30,7 @@ linters:
             - github.com/trailgate/trailgate/internal/expr
             - github.com/trailgate/trailgate/internal/rule
             - github.com/trailgate/trailgate/internal/moment
+            - github.com/trailgate/trailgate/internal/login
             - github.com/trailgate/trailgate/internal/doctest
             - github.com/trailgate/trailgate/internal/fuzztest
           deny:

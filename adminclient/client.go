@@ -1,121 +1,193 @@
-// Package adminclient runs the commands that set up and inspect the groups of
-// a home.
+// Package adminclient runs the commands that set up, run and inspect the groups
+// of a home.
 package adminclient
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/command"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/prompt"
 	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/internal/terminal"
 	"github.com/trailgate/trailgate/paramfile"
 )
 
-// Client is a session: a DBLOGIN holds for the commands after it.
-type Client struct {
-	home     home.Home
-	out      io.Writer
-	log      hclog.Logger
-	commands []command
-	database *paramfile.Database
-	exited   bool
+// Options say which home a Client is for, and how it talks.
+type Options struct {
+	Home string
+	// Program is the trailgate that START runs. The default is the one on PATH.
+	Program string
+	// Out gets the results: as text or, with JSON, as one object for each command.
+	Out  io.Writer
+	JSON bool
+	// Log gets the warnings, and may be nil.
+	Log hclog.Logger
+	// Interactive lets the client ask questions, if standard input is a terminal.
+	Interactive bool
 }
 
-// New returns a client for the home in dir. Results go to out, and warnings to
-// log, which may be nil.
-func New(dir string, out io.Writer, log hclog.Logger) *Client {
-	if log == nil {
-		log = hclog.NewNullLogger()
+// Client is a session: a DBLOGIN holds for the commands after it.
+type Client struct {
+	options  Options
+	admin    ops.Admin
+	commands command.Table[action]
+	history  *prompt.History
+	terminal *prompt.Terminal // nil until it is needed
+
+	database *paramfile.Database
+	// depth counts the OBEY files that are open.
+	depth           int
+	nesting, exited bool
+	outcome         *outcome // of the command in hand
+}
+
+type action func(context.Context, *Client) error
+
+// New returns a client, which must be closed.
+func New(opts Options) *Client {
+	opts.Log, opts.Interactive = cmp.Or(opts.Log, hclog.NewNullLogger()), opts.Interactive && prompt.Available()
+	c := &Client{options: opts, commands: commands()}
+	c.admin = ops.Admin{Home: home.Home(opts.Home), Program: cmp.Or(opts.Program, "trailgate"), Log: c.newLog()}
+	c.history = &prompt.History{Path: c.admin.Home.Path("dirpcs/admin.history")}
+	return c
+}
+
+// Close gives the terminal back.
+func (c *Client) Close() {
+	if c.terminal != nil {
+		c.terminal.Close()
 	}
-	return &Client{home: home.Home(dir), out: out, log: log, commands: commands}
 }
 
 // Run runs a script, and stops at its first failing command. If one is
 // mistyped, none runs. The name is for messages.
 func (c *Client) Run(ctx context.Context, name string, script io.Reader) error {
-	actions, err := c.parse(name, script)
-	for i := 0; i < len(actions) && err == nil && !c.exited; i++ {
-		err = actions[i](ctx, c)
+	steps, err := c.commands.Parse(name, script)
+	if err != nil {
+		c.finish(&outcome{}, err)
+	}
+	for i := 0; i < len(steps) && err == nil && !c.exited; i++ {
+		err = c.run(ctx, steps[i])
 	}
 	return err
 }
 
-func (c *Client) parse(name string, script io.Reader) ([]action, error) {
-	statements, err := syntax.Parse(name, script)
-	actions := make([]action, len(statements))
-	for i := 0; i < len(statements) && err == nil; i++ {
-		actions[i], err = c.read(statements[i])
+// changing are the verbs of the commands that ggserr.log tells of.
+var changing = strings.Fields("ADD ALTER CLEANUP DECOMMISSION DELETE EDIT KILL PURGE REGISTER RESTART START STOP UNREGISTER")
+
+func (c *Client) run(ctx context.Context, step command.Step[action]) error {
+	o := &outcome{Command: step.Name}
+	outer := c.outcome
+	c.outcome, c.admin.Approve = o, func(loss string) error { return c.approve(ctx, loss, step.Forced) }
+	err := ctx.Err()
+	if err == nil {
+		err = step.Action(ctx, c)
 	}
-	return actions, err
+	if slices.Contains(changing, strings.Fields(step.Name)[0]) {
+		c.admin.Record(step.Text, err)
+	}
+	c.finish(o, err)
+	if c.outcome = outer; err == nil {
+		return nil
+	}
+	if strings.HasPrefix(step.Where, typed+":") {
+		return fmt.Errorf("%s: %w", step.Name, err)
+	}
+	return fmt.Errorf("%s: %s: %w", step.Where, step.Name, err)
 }
 
-func (c *Client) read(args *syntax.Args) (action, error) {
-	if !args.More() {
-		return nil, args.Finish() // it could not be parsed
+// typed names the script that is one line from the prompt.
+const typed = "command"
+
+// Prompt reads commands at the terminal until EXIT, Ctrl-D or the end of ctx.
+// Ctrl-C cancels one. It hands each failure to report, and goes on.
+func (c *Client) Prompt(ctx context.Context, report func(error)) error {
+	if err := c.openTerminal(); err != nil {
+		return err
 	}
-	for _, command := range c.commands {
-		if !args.Accept(strings.Fields(command.name)...) {
-			continue
-		}
-		where, run := args.Where(), command.read(args)
-		if err := args.Finish(); err != nil {
-			return nil, fmt.Errorf("%w\n  usage: %s", err, command.usage())
-		}
-		return func(ctx context.Context, c *Client) error {
-			if err := run(ctx, c); err != nil {
-				return fmt.Errorf("%s: %s: %w", where, command.name, err)
+	return c.terminal.Loop(ctx, prompt.Session{
+		Label: "trailgate> ", History: c.history,
+		Complete: func(line string) (string, []string) { return c.commands.Complete(line, c.words) },
+		Run: func(ctx context.Context, line string) bool {
+			if err := c.Run(ctx, typed, strings.NewReader(line)); err != nil {
+				report(err)
 			}
-			return nil
-		}, nil
-	}
-	args.Word("a command")
-	args.Failf("this is not a command that this release has; HELP lists them")
-	return nil, args.Finish()
+			return c.exited
+		},
+	})
 }
 
-// Prompt reads commands line by line until EXIT, the end of input or that of
-// ctx. It hands each failure to report, and goes on.
-func (c *Client) Prompt(ctx context.Context, in io.Reader, report func(error)) error {
-	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, syntax.MaxSize)
-	scanned := make(chan bool, 1)
-	for !c.exited {
-		c.printf("trailgate> ")
-		go func() { scanned <- lines.Scan() }() // a read from a terminal cannot be cancelled
-		select {
-		case <-ctx.Done():
-			c.printf("\n")
-			return nil
-		case more := <-scanned:
-			if errors.Is(lines.Err(), bufio.ErrTooLong) {
-				return errors.New("the line is longer than 1 MiB, the limit for commands")
-			}
-			if !more {
-				c.printf("\n")
-				return lines.Err()
-			}
-		}
-		if err := c.Run(ctx, "command", strings.NewReader(lines.Text())); err != nil {
-			report(err)
-		}
+func (c *Client) openTerminal() (err error) {
+	if c.terminal == nil {
+		c.terminal, err = prompt.Open()
+	}
+	return err
+}
+
+func (c *Client) ask(ctx context.Context, question string, secret bool) (string, error) {
+	if err := c.openTerminal(); err != nil {
+		return "", err
+	}
+	return c.terminal.Ask(ctx, question, secret)
+}
+
+func (c *Client) agrees(ctx context.Context, question string) bool {
+	answer, _ := c.ask(ctx, question+" (y/n) ", false) // no answer is no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
+}
+
+func (c *Client) approve(ctx context.Context, loss string, forced bool) error {
+	if forced || !c.options.Interactive {
+		c.say("%s", loss)
+		return nil
+	}
+	if fmt.Fprintln(os.Stderr, terminal.Text(loss)); !c.agrees(ctx, "Go on?") {
+		return errors.New("cancelled, and nothing is lost")
 	}
 	return nil
 }
 
-func (c *Client) printf(format string, args ...any) {
-	_, _ = io.WriteString(c.out, terminal.Text(fmt.Sprintf(format, args...))) // the command's work is done either way
+const maxObeyDepth = 16
+
+func readObey(args *syntax.Args) action {
+	path := args.Text("a file of commands")
+	return func(ctx context.Context, c *Client) error {
+		switch {
+		case c.depth > 0 && !c.nesting:
+			return errors.New("this is an OBEY file already: put ALLOWNESTED before it")
+		case c.depth == maxObeyDepth:
+			return fmt.Errorf("OBEY files nest deeper than %d: does one obey itself?", maxObeyDepth)
+		}
+		file, err := os.Open(c.admin.Home.Path(path))
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		c.depth++
+		defer func() { c.depth-- }()
+		return c.Run(ctx, path, file)
+	}
 }
 
-func (c *Client) loggedIn() (paramfile.Database, error) {
-	if c.database == nil {
-		return paramfile.Database{}, errors.New("log in first: DBLOGIN SOURCEDB 'postgres://user@host/database'")
-	}
-	return *c.database, nil
+// setting makes a command that only changes the session.
+func setting(change func(*Client)) func(*syntax.Args) action {
+	return noArguments(func(_ context.Context, c *Client) error {
+		change(c)
+		return nil
+	})
+}
+
+func noArguments(run action) func(*syntax.Args) action {
+	return func(*syntax.Args) action { return run }
 }

@@ -1,100 +1,88 @@
 package adminclient
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/trailgate/trailgate/internal/moment"
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
 
-// confirm prints a line if err is nil.
-func (c *Client) confirm(err error, format string, args ...any) error {
-	if err == nil {
-		c.printf(format+"\n", args...)
-	}
-	return err
+func readGroups(args *syntax.Args) (g rule.Groups) {
+	g.Kind, g.Pattern = args.Groups()
+	return g
 }
 
-func readAddTrail(args *syntax.Args) action {
-	prefix := args.Text("a trail prefix")
-	args.Choice("EXTRACT")
-	group, megabytes := args.GroupName(), 500
-	if args.Accept("MEGABYTES") {
-		megabytes = args.Int(1, 2000)
-	}
+// each makes an action for all the groups that find returns. One that fails
+// does not keep it from the others. Their results are the command's.
+func each[R any](wanted rule.Groups, find func(ops.Admin, rule.Groups) ([]ops.Group, error), do func(context.Context, *Client, ops.Group) (R, error)) action {
 	return func(ctx context.Context, c *Client) error {
-		return c.confirm(ops.AddTrail(ctx, c.home, group, prefix, megabytes), "Trail %s added to Extract %s.", prefix, group)
-	}
-}
-
-func readDeleteTrail(args *syntax.Args) action {
-	prefix := args.Text("a trail prefix")
-	return func(ctx context.Context, c *Client) error {
-		return c.confirm(ops.DeleteTrail(ctx, c.home, prefix), "Trail %s deleted. Its files stay.", prefix)
-	}
-}
-
-func readAddReplicat(args *syntax.Args) action {
-	group := args.GroupName()
-	args.Choice("EXTTRAIL")
-	prefix := args.Text("a trail prefix")
-	return func(ctx context.Context, c *Client) error {
-		return c.confirm(ops.AddReplicat(ctx, c.home, group, prefix), "Replicat %s added.", group)
-	}
-}
-
-func readDeleteExtract(args *syntax.Args) action {
-	group := args.GroupName()
-	return func(ctx context.Context, c *Client) error {
-		err := ops.Delete(ctx, c.home.Extracts(), group)
-		if err == nil && c.home.Registrations().Has(group) {
-			c.log.Warn("the group's slot still makes the source keep its log; UNREGISTER EXTRACT " + group + " drops it")
+		groups, failures := find(c.admin, wanted)
+		var results []R
+		for i := 0; i < len(groups) && ctx.Err() == nil; i++ {
+			result, err := do(ctx, c, groups[i])
+			if errors.Is(err, ops.ErrNotRunning) && wanted.IsWildcard() {
+				c.say("%v.", err)
+				continue
+			}
+			if failures = errors.Join(failures, err); err == nil || errors.Is(err, errFindings) {
+				results = append(results, result)
+			}
 		}
-		return c.confirm(err, "Extract %s deleted.", group)
+		list(c, results)
+		return cmp.Or(failures, ctx.Err())
 	}
 }
 
-func readDeleteReplicat(args *syntax.Args) action {
-	group := args.GroupName()
-	return func(ctx context.Context, c *Client) error {
-		return c.confirm(ops.Delete(ctx, c.home.Replicats(), group), "Replicat %s deleted.", group)
-	}
+func createFolders(_ context.Context, c *Client) error {
+	folders, err := c.admin.CreateFolders()
+	list(c, folders)
+	return c.confirm(err, "The home %s has the folders %s.", c.admin.Home, strings.Join(folders, ", "))
 }
 
-// infoAll keeps GoldenGate's layout, which monitoring scripts split on blanks.
-func infoAll(_ context.Context, c *Client) error {
-	all, err := ops.Statuses(c.home)
-	if err != nil {
-		return err
-	}
-	const line = "%-11s %-11s %-11s %-13s %s\n"
-	c.printf(line+"\n", "Program", "Status", "Group", "Lag at Chkpt", "Time Since Chkpt")
-	for _, s := range all {
-		since := time.Duration(0)
-		if !s.Checkpointed.IsZero() {
-			since = time.Since(s.Checkpointed)
-		}
-		c.printf(line, s.Process, s.State, strings.ToUpper(s.Group), clock(s.Lag), clock(since))
-	}
-	for _, s := range all {
-		if s.State == ops.Abended {
-			c.log.Warn("abended", "group", s.Group, "cause", s.Cause)
-		}
-		if !s.Begin.IsZero() {
-			c.log.Warn("the Extract skips "+s.Begin.Skips(), "group", s.Group)
-		}
-		if !s.Expires.IsZero() {
-			c.log.Warn("with the source's default settings, the slot expires unless the Extract runs by "+moment.Echo(s.Expires.Local().Truncate(time.Minute)), "group", s.Group)
-		}
-	}
-	return nil
+func readDelete(args *syntax.Args) action {
+	return each(readGroups(args), ops.Admin.Select, func(ctx context.Context, c *Client, g ops.Group) (ops.Group, error) {
+		return g, c.confirm(c.admin.Delete(ctx, g), "%s deleted.", g)
+	})
 }
 
-func clock(d time.Duration) string {
-	seconds := int(max(d, 0).Seconds())
-	return fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+func readDecommission(args *syntax.Args) action {
+	return each(readGroups(args), ops.Admin.Known, func(ctx context.Context, c *Client, g ops.Group) (ops.Remains, error) {
+		remains, err := c.admin.Decommission(ctx, g, c.loggedIn)
+		if len(remains.Removed) == 0 {
+			return remains, c.confirm(err, "Nothing of %s is left to remove.", g)
+		}
+		return remains, c.confirm(err, "%s is decommissioned. What stays:\n    %s", g, strings.Join(remains.Left, "\n    "))
+	})
+}
+
+type validation struct {
+	ops.Group
+	Findings []finding.Finding `json:"findings"`
+}
+
+var errFindings = errors.New("cannot work as it is")
+
+func readValidate(args *syntax.Args) action {
+	return each(readGroups(args), ops.Admin.Known, func(ctx context.Context, c *Client, g ops.Group) (validation, error) {
+		v, faults := validation{g, append([]finding.Finding{}, c.admin.Validate(ctx, g)...)}, 0
+		for _, f := range v.Findings {
+			level := "WARNING"
+			if !f.Warning {
+				level, faults = "ERROR", faults+1
+			}
+			if c.say("%-7s %s", level, f.Message); f.SQL != "" {
+				c.say("        Fix: %s;", f.SQL)
+			}
+		}
+		if c.say("%s: %d errors, %d warnings.", g, faults, len(v.Findings)-faults); faults > 0 {
+			return v, fmt.Errorf("%s %w", g, errFindings)
+		}
+		return v, nil
+	})
 }

@@ -1,7 +1,7 @@
 package adminclient
 
 import (
-	"fmt"
+	"cmp"
 	"strings"
 	"testing"
 
@@ -9,10 +9,14 @@ import (
 )
 
 func TestReferencePageMatchesTheTable(t *testing.T) {
-	var page strings.Builder
-	page.WriteString("| Command | What it does |\n|---|---|\n")
-	for _, c := range commands {
-		fmt.Fprintf(&page, "| `%s` | %s |\n", strings.ReplaceAll(c.usage(), "|", `\|`), c.help)
+	doctest.Section(t, "../docs/commands.md", commands().Markdown())
+}
+
+func TestEachExampleIsItsCommand(t *testing.T) {
+	for _, c := range commands().Offered() {
+		steps, err := commands().Parse("example", strings.NewReader(cmp.Or(c.Example, c.Name)))
+		if err != nil || steps[0].Name != c.Name {
+			t.Errorf("%s: got %v, %v", c.Name, steps, err)
+		}
 	}
-	doctest.Section(t, "../docs/commands.md", page.String())
 }

@@ -21,7 +21,7 @@ func (c *capture) seek(ctx context.Context, stream source.Stream) (take func(*tr
 		case rec == nil:
 			skipped = stream.Position()
 		// Commit times do not always rise, so all that follows the first late one is wanted.
-		case begin.LSN == 0 && !rec.Commit.Time.Before(begin.Time), begin.LSN != 0 && rec.Commit.ID.LSN > begin.LSN:
+		case begin.Precedes(rec.Commit):
 			return c.found(skipped)
 		case begin.LSN != 0 && rec.Commit.Time.After(now.Time):
 			return fmt.Errorf("the Extract is to begin at %s, but the source's log had reached only %s when it started. Nothing has been skipped: correct that with ALTER EXTRACT", begin, skipped)

@@ -12,18 +12,11 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/report"
-	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
-)
-
-const (
-	// checkpointInterval is the group commit: one fsync serves all that arrived in it.
-	checkpointInterval = time.Second
-	// idleCheckpointInterval keeps INFO ALL current while nothing moves.
-	idleCheckpointInterval = 5 * time.Second
 )
 
 // capture moves a source's changes into its trails.
@@ -32,6 +25,7 @@ type capture struct {
 	group        string
 	once         bool
 	log          hclog.Logger
+	live         *live.Process
 	open         func(context.Context, source.Request) (source.Stream, error)
 	save         func() error // stores saved in dirchk
 	params       *paramfile.File
@@ -46,6 +40,12 @@ type capture struct {
 	position trail.CommitID // how far the stream's transactions have been dealt with
 	stalls   int
 	failing  time.Time // since when connections have been breaking early
+
+	lag      time.Duration // of the last transaction
+	nextTick time.Time
+	// These count from the last checkpoint.
+	ticks        int
+	changesSaved int64
 }
 
 // errStop ends a run that has got as far as its parameters ask.
@@ -132,96 +132,6 @@ func (c *capture) begin(ctx context.Context, stream source.Stream) (err error) {
 	return c.checkpoint(stream)
 }
 
-// pump hands each record to take, and nil for each pause.
-func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*trail.Record) error) error {
-	due := time.Now().Add(checkpointInterval)
-	for n := 0; ; n++ {
-		rec, err := stream.Next(ctx)
-		if err != nil {
-			return err
-		}
-		if err := take(rec); err != nil {
-			return err
-		}
-		if !c.end.IsZero() && (rec == nil || rec.Op.Ends()) {
-			if done, err := stream.Passed(ctx, c.end); done || err != nil {
-				return err
-			}
-		}
-		if rec != nil && n%64 != 0 { // the clock costs as much as a row
-			continue
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if now := time.Now(); now.After(due) {
-			due = now.Add(checkpointInterval)
-			if err := c.everySecond(ctx, stream); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// write lets readers see, in a pause, what has arrived.
-func (c *capture) write(ctx context.Context, rec *trail.Record, stream source.Stream) error {
-	switch end := c.params.Running.End; {
-	case rec == nil:
-		c.position = stream.Position()
-		return c.trails.each((*output).Flush)
-	case !rec.Op.Ends():
-		return c.sorter.change(ctx, rec)
-	case rec.Op == trail.OpAbandon:
-		c.position = stream.Position()
-		return c.sorter.abandon()
-	case !end.IsZero() && !rec.Commit.Time.Before(end):
-		return errStop
-	}
-	events, err := c.sorter.commit(rec)
-	if err != nil {
-		return err
-	}
-	c.position = stream.Position()
-	c.noteCommit(rec.Commit)
-	return c.act(events, stream)
-}
-
-// act does what a transaction's events ask for after it.
-func (c *capture) act(events rule.Events, stream source.Stream) error {
-	if events&rule.Rollover != 0 {
-		if err := c.trails.each((*output).RollOver); err != nil {
-			return err
-		}
-	}
-	switch {
-	case events&rule.Stop != 0:
-		return errStop
-	case events&rule.Checkpoint != 0:
-		return c.checkpoint(stream)
-	}
-	return nil
-}
-
-func (c *capture) noteCommit(commit *trail.Commit) {
-	if commit.Time.After(c.saved.Committed) {
-		c.saved.Committed = commit.Time.UTC()
-	}
-}
-
-func (c *capture) everySecond(ctx context.Context, stream source.Stream) (err error) {
-	c.counter.Note(c.sorter.changes)
-	// On an idle source, no later transaction comes to end the run.
-	if end := c.params.Running.End; !end.IsZero() && c.end.IsZero() && stream.Heard().After(end) {
-		if c.end, err = stream.End(ctx); err != nil {
-			return err
-		}
-	}
-	if c.position == c.saved.Position && time.Since(c.saved.Run.Checkpointed) < idleCheckpointInterval {
-		return nil
-	}
-	return c.checkpoint(stream)
-}
-
 // checkpoint's order is what keeps a crash from losing changes: the trails,
 // then dirchk, and only then the source, which forgets what it is told.
 func (c *capture) checkpoint(stream source.Stream) error {
@@ -242,5 +152,7 @@ func (c *capture) checkpoint(stream source.Stream) error {
 		return err
 	}
 	stream.Confirm(c.saved.Position)
+	c.log.Debug("checkpoint", "position", c.position, "changes", c.sorter.changes-c.changesSaved)
+	c.ticks, c.changesSaved = 0, c.sorter.changes
 	return nil
 }

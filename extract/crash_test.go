@@ -17,6 +17,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -120,7 +121,7 @@ func (w *world) run(m mishap, after int) (struck bool) {
 		}
 		return err
 	}
-	c.params = w.params
+	c.params, c.live = w.params, live.Detached(w.params, nil)
 	err := c.openTrails(func(t home.Trail) (trail.Files, int64, error) { return trail.In(w.disk, t.Prefix), 900, nil })
 	if err == nil {
 		err = c.captureAll(w.t.Context(), &report.Discards{})
@@ -216,7 +217,7 @@ type stream struct {
 
 func (s *stream) Next(context.Context) (*trail.Record, error) {
 	if s.pause = !s.pause; s.pause || s.transaction == len(sizes) {
-		if time.Sleep(checkpointInterval / 5); s.row == 0 {
+		if time.Sleep(time.Second / 5); s.row == 0 {
 			s.position.LSN = max(s.position.LSN, position(s.transaction).LSN-5)
 		}
 		return nil, nil
@@ -241,4 +242,5 @@ func (s *stream) Source() trail.Source                    { return trail.Source{
 func (s *stream) Timeline() int32                         { return 1 }
 func (s *stream) Heard() time.Time                        { return time.Now() }
 func (s *stream) Lag() time.Duration                      { return 0 }
+func (s *stream) Place() trail.Commit                     { return trail.Commit{} }
 func (s *stream) Close()                                  {}

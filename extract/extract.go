@@ -14,6 +14,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/retry"
@@ -48,9 +49,12 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer unlock()
-	c.saved.Run.Begin()
-	if err = c.save(); err == nil {
-		err = c.run(ctx)
+	c.saved.Run.Begin(c.saved.Position)
+	if err = c.home.Announce(c.group); err == nil {
+		err = c.save()
+	}
+	if err == nil {
+		err = live.Run(ctx, c.home, paramfile.Extract, c.group, opts.Log, c.run)
 	}
 	if isFull(err) {
 		err = fmt.Errorf("%w. Nothing is lost, since the source keeps all that was not synced: make room, and start again", err)
@@ -79,7 +83,8 @@ func claim(ctx context.Context, opts Options) (_ *capture, unlock func(), err er
 	return c, unlock, nil
 }
 
-func (c *capture) run(ctx context.Context) error {
+func (c *capture) run(ctx context.Context, p *live.Process) error {
+	c.live, c.params, c.log = p, p.Params(), p.Log
 	if err := c.configure(); err != nil {
 		return err
 	}
@@ -111,7 +116,7 @@ func (c *capture) openTrails(filesOf func(home.Trail) (trail.Files, int64, error
 		if err != nil {
 			return err
 		}
-		writer, err := trail.OpenWriter(files, trail.WriterOptions{ID: t.ID, FileSize: fileSize, Synced: t.Synced})
+		writer, err := trail.OpenWriter(files, trail.WriterOptions{ID: t.ID, FileSize: fileSize, FirstSeq: t.FirstSeq, Synced: t.Synced})
 		if err != nil {
 			return err
 		}
@@ -122,9 +127,9 @@ func (c *capture) openTrails(filesOf func(home.Trail) (trail.Files, int64, error
 
 // captureAll fills the trails over as many connections as it takes.
 func (c *capture) captureAll(ctx context.Context, discards *report.Discards) error {
-	c.sorter = newSorter(c.params, c.trails, discards, c.log)
+	c.sorter = newSorter(c.live, c.trails, discards)
 	c.counter = report.NewCounter(c.params.Running.Counts, c.log)
-	policy := retry.Policy{Forever: !c.once, Log: c.log, Progress: func() trail.CommitID { return c.saved.Position }}
+	policy := retry.Policy{Forever: !c.once, Log: c.log, Troubled: c.live.Troubled, Progress: func() trail.CommitID { return c.saved.Position }}
 	err := policy.Do(ctx, func() error {
 		for {
 			if err := c.connection(ctx); !errors.Is(err, source.ErrReconnect) {
@@ -144,20 +149,14 @@ func (c *capture) captureAll(ctx context.Context, discards *report.Discards) err
 	return err
 }
 
-// configure reads the group's parameters and registration, and checks that
-// they and its checkpoint agree.
+// configure reads the group's registration, and checks that it, the parameters
+// and the checkpoint agree.
 func (c *capture) configure() (err error) {
-	if c.params, err = c.home.Params(paramfile.Extract, c.group); err != nil {
-		return err
-	}
 	if c.registration, err = c.home.Registrations().Load(c.group); err != nil {
 		return err
 	}
 	if c.registration.Since.IsZero() {
 		return fmt.Errorf("REGISTER EXTRACT %[1]s did not finish: run UNREGISTER EXTRACT %[1]s, and register again", c.group)
-	}
-	if err := home.Adopt(c.params, c.log); err != nil {
-		return err
 	}
 	if err := c.orderTrails(); err != nil {
 		return err

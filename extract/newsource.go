@@ -7,6 +7,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -31,7 +32,13 @@ func NewSource(ctx context.Context, opts Options) (h Handover, err error) {
 		return h, err
 	}
 	defer unlock()
-	if err := c.configure(); err != nil {
+	if c.params, err = c.home.Params(paramfile.Extract, c.group); err == nil {
+		err = home.Adopt(c.params, c.log)
+	}
+	if err == nil {
+		err = c.configure()
+	}
+	if err != nil {
 		return h, err
 	}
 	if err := c.openTrails(c.filesOf); err != nil { // only to find their end

@@ -7,11 +7,14 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/heartbeat"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/internal/sqlexec"
+	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -21,12 +24,15 @@ const maxLayouts = 100_000
 
 // sorter takes each change through the TABLE statements, into the trails.
 type sorter struct {
+	params    *paramfile.File
+	slot      string
 	selection mapping.Selection
 	env       *mapping.Env
 	lookups   *lookups
 	trails    outputs
 	discards  *report.Discards
 	tally     report.Tally
+	meter     meter
 	log       hclog.Logger
 
 	fans   map[*trail.Table]fan
@@ -39,11 +45,14 @@ type sorter struct {
 
 type fan struct {
 	branches mapping.Fan
+	gauges   []gauge // one for each branch
 	plain    bool
 }
 
-func newSorter(params *paramfile.File, trails outputs, discards *report.Discards, log hclog.Logger) *sorter {
+func newSorter(p *live.Process, trails outputs, discards *report.Discards) *sorter {
+	params, log := p.Params(), p.Log
 	s := &sorter{
+		params: params, meter: meter{book: p.Stats},
 		selection: mapping.Of(params), env: mapping.NewEnv(paramfile.Extract, params.Group, log), lookups: &lookups{params: params},
 		trails: trails, discards: discards, tally: report.Tally{}, log: log, fans: map[*trail.Table]fan{},
 	}
@@ -52,8 +61,9 @@ func newSorter(params *paramfile.File, trails outputs, discards *report.Discards
 }
 
 func (s *sorter) learn(source trail.Source) {
+	s.slot = source.Slot
 	// The stream has connected with this address.
-	if config, err := session.Config(s.lookups.params.Database.Address); err == nil {
+	if config, err := session.Config(s.params.Database.Address); err == nil {
 		s.env.Learn(source, sqlexec.Facts(config, source.Version))
 	}
 }
@@ -96,7 +106,7 @@ func (s *sorter) fanOf(table *trail.Table) (fan, error) {
 		if err != nil {
 			return f, err
 		}
-		f.branches = append(f.branches, branch)
+		f.branches, f.gauges = append(f.branches, branch), append(f.gauges, s.gauge(table, way))
 	}
 	if len(s.fans) == maxLayouts {
 		clear(s.fans)
@@ -106,13 +116,29 @@ func (s *sorter) fanOf(table *trail.Table) (fan, error) {
 	return f, nil
 }
 
+func (s *sorter) gauge(table *trail.Table, way mapping.Way) gauge {
+	return gauge{flow: stats.Flow{Trail: s.params.Trails[way.Rule.Trail], From: table.Name, To: way.Target}}
+}
+
+// beat passes on the group's own heartbeats. Other Extracts may share their table.
+func (s *sorter) beat(rec *trail.Record) error {
+	if heartbeat.Sender(rec) != s.slot {
+		return nil
+	}
+	return s.trails.each(func(o *output) error { return o.add(heartbeat.Record(s.params.Group)) })
+}
+
 func (s *sorter) change(ctx context.Context, rec *trail.Record) error {
+	if rec.Table != nil && rec.Table.Name == heartbeat.Seed {
+		return s.beat(rec)
+	}
 	if s.changes++; rec.Op == trail.OpTruncate {
 		return s.truncate(rec.Truncate)
 	}
 	f, err := s.fanOf(rec.Table)
 	if f.plain {
-		for _, branch := range f.branches {
+		for i, branch := range f.branches {
+			s.meter.counts(&f.gauges[i]).Count(rec.Op, rec.Old, rec.New)
 			if err := s.trails[branch.Rule.Trail].add(rec); err != nil {
 				return err
 			}
@@ -126,53 +152,56 @@ func (s *sorter) change(ctx context.Context, rec *trail.Record) error {
 	s.env.Row = mapping.Row{Op: rec.Op, Old: rec.Old, New: rec.New}
 	s.mapped, err = s.env.Map(ctx, f.branches, s.mapped[:0])
 	for i := 0; i < len(s.mapped) && err == nil; i++ {
-		err = s.pass(rec, f.branches[s.mapped[i].Branch], &s.mapped[i])
+		out := &s.mapped[i]
+		err = s.pass(rec, f.branches[out.Branch], &f.gauges[out.Branch], out)
 	}
 	return err
 }
 
-func (s *sorter) pass(rec *trail.Record, branch *mapping.Branch, out *mapping.Output) error {
+func (s *sorter) pass(rec *trail.Record, branch *mapping.Branch, g *gauge, out *mapping.Output) error {
 	if out.Err != nil {
-		return s.respond(rec.Table, branch.Rule.Options.Responses, out.Err)
+		return s.respond(rec.Table, g, branch.Rule.Options.Responses, out.Err)
 	}
 	if out.Events != 0 {
 		event := report.Event{Actions: out.Events, Statement: branch.Rule.Where, Change: mapping.Describe(rec.Table, rec.Op, rec.Old, rec.New)}
-		if err := s.note(rec.Table, event); err != nil {
+		if err := s.note(rec.Table, g, event); err != nil {
 			return err
 		}
 	}
 	if out.Op == 0 {
 		return nil
 	}
+	s.meter.counts(g).Count(out.Op, out.Old, out.New)
 	s.record = trail.Record{Op: out.Op, Table: branch.Layout, Old: out.Old, New: out.New, Tokens: out.Tokens}
 	return s.trails[branch.Rule.Trail].add(&s.record)
 }
 
-func (s *sorter) respond(table *trail.Table, responses rule.Responses, failure *mapping.Error) error {
+func (s *sorter) respond(table *trail.Table, g *gauge, responses rule.Responses, failure *mapping.Error) error {
 	switch action := responses.To(failure.Code, rule.Default).Action; {
 	case failure.Fatal:
 		return failure
 	case action == rule.Abend:
 		return fmt.Errorf("%w. The slot stays before it: correct the statement, or give it REPERROR (DEFAULT, DISCARD), and start again", failure)
 	case action == rule.Discard:
-		return s.discard(table, failure.Message)
+		return s.discard(table, g, failure.Message)
 	}
 	s.tally[report.Outcome{Table: table.Name, How: report.Ignored}]++
 	return nil
 }
 
-func (s *sorter) discard(table *trail.Table, cause string) error {
+func (s *sorter) discard(table *trail.Table, g *gauge, cause string) error {
 	s.tally[report.Outcome{Table: table.Name, How: report.Discarded}]++
+	s.meter.counts(g).Discards++
 	return s.discards.Write(report.Entry{Table: table, Row: s.env.Row, Cause: cause})
 }
 
-func (s *sorter) note(table *trail.Table, event report.Event) error {
+func (s *sorter) note(table *trail.Table, g *gauge, event report.Event) error {
 	if event.Actions&rule.Abort != 0 {
 		return event.Abort()
 	}
 	event.Log(s.log, s.changes)
 	if s.events |= event.Actions; event.Actions&rule.DiscardRecord != 0 {
-		return s.discard(table, event.Cause())
+		return s.discard(table, g, event.Cause())
 	}
 	return nil
 }
@@ -185,6 +214,7 @@ func (s *sorter) commit(rec *trail.Record) (rule.Events, error) {
 	}
 	s.events = 0
 	s.transactions++
+	s.meter.commit()
 	s.env.BeginTransaction()
 	for _, out := range s.trails {
 		if err := out.commit(rec); err != nil {
@@ -196,6 +226,7 @@ func (s *sorter) commit(rec *trail.Record) (rule.Events, error) {
 
 func (s *sorter) abandon() error {
 	s.events = 0
+	s.meter.abandon()
 	s.env.BeginTransaction()
 	return s.trails.each((*output).abandon)
 }

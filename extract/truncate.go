@@ -44,6 +44,7 @@ func (s *sorter) truncate(source *trail.Truncate) error {
 				s.log.Warn("TRUNCATE is not captured, because of IGNORETRUNCATES", "table", table.Name, "statement", way.Rule.Where)
 			default:
 				all[way.Rule.Trail].add(table, way)
+				s.meter.counts(new(s.gauge(table, way))).Truncates++
 			}
 		}
 	}

@@ -116,7 +116,7 @@ func (p *parser) readEvent(args *syntax.Args) rule.Events {
 	case "SHELL":
 		args.FailAs(syntax.Unsupported, "SHELL is refused: %s", noUserCode)
 	case "SUSPEND":
-		args.FailAs(syntax.Unsupported, "SUSPEND is refused: this release has no command to resume a group; use STOP")
+		return rule.Suspend
 	default:
 		args.FailAs(syntax.Unsupported, "%s is refused: Trailgate has no such action; LOG notes the row", args.Shown())
 	}

@@ -109,7 +109,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		mapped + "EVENTACTIONS (SHELL 'rm');":                        "unsupported SHELL is refused",
 		mapped + "SQLEXEC (ID a, QUERY 'select :x::int, ''?''');":    "invalid PARAMS has no value for the query's :x",
 		mapped + "SQLEXEC (ID a, QUERY 'select 1', PARAMS (p = 1));": "invalid the query does not use all of PARAMS",
-		mapped + "TOKENS (a = 1);":                                   "invalid TOKENS belongs in the file of a group of kind EXTRACT",
+		mapped + "TOKENS (a = 1);":                                   "invalid TOKENS belongs in the file of a process of kind EXTRACT",
 		"REPLICAT r\nTABLE a.b;":                                     "invalid in a Replicat, TABLE takes EVENTACTIONS",
 		"TABLE a.b, COLMAP (c = @GETENV ('TRANSACTION', 'CSN'));":    "unsupported an Extract learns of the commit only after the rows",
 		"SOURCEDEFS x OVERRIDE":                                      "unsupported OVERRIDE is refused",
@@ -150,7 +150,7 @@ func TestSpellings(t *testing.T) {
 		}
 		sameExpr := cmp.Comparer(func(a, b *syntax.Expr) bool { return a.String() == b.String() })
 		anywhere := cmp.FilterPath(func(p cmp.Path) bool { return p.Last().String() == ".Where" }, cmp.Ignore())
-		if diff := cmp.Diff(got[0], got[1], cmp.Comparer(Pattern.same), sameExpr, anywhere); diff != "" {
+		if diff := cmp.Diff(got[0], got[1], cmp.Comparer(Pattern.same), sameExpr, anywhere, asTyped); diff != "" {
 			t.Errorf("%q:\n%s", pair[1], diff)
 		}
 	}

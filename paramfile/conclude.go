@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
@@ -17,7 +18,9 @@ func (f *File) Complete() error {
 		database, statement = "TARGETDB", "MAP public.*, TARGET public.*;"
 	}
 	switch {
-	case f.Database.Address == "":
+	case f.Process == Manager:
+		return nil
+	case f.Database.Address == "" && f.Running.Alias.Name == "":
 		return fmt.Errorf("the file needs a line such as: %s 'postgres://user@host/database'", database)
 	case f.Process == Extract && len(f.Trails) == 0:
 		return errors.New("the file needs a line such as: EXTTRAIL dirdat/aa")
@@ -50,8 +53,11 @@ func (p *parser) conclude() {
 	for number, place := range p.numbers {
 		p.add(place, syntax.Ignored, "REPERROR %s has no effect: no error has that number here; give a SQLSTATE, such as 23505", number)
 	}
+	if p.Process != Manager {
+		p.Running.Manager = rule.Manager{}
+	}
 	if p.Database.Address != "" {
-		p.Database.Address = withLogin(p.Database.Address, p.user, p.password)
+		p.Database.Address = login.With(p.Database.Address, p.user, p.password)
 	}
 	slices.SortStableFunc(p.findings, func(a, b *Finding) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))

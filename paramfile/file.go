@@ -7,10 +7,11 @@ import "github.com/trailgate/trailgate/internal/rule"
 // Process is the kind of group that a file configures.
 type Process string
 
-// The kinds of group.
+// The kinds of group, and the process that looks after them.
 const (
 	Extract  Process = "EXTRACT"
 	Replicat Process = "REPLICAT"
+	Manager  Process = "MANAGER"
 )
 
 // File is a checked parameter file.

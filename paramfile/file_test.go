@@ -5,7 +5,10 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/trailgate/trailgate/internal/rule"
 )
 
 func parse(t *testing.T, text string) *File {
@@ -26,7 +29,10 @@ func pattern(t *testing.T, text string) Pattern {
 	return p
 }
 
-var byText = cmp.Comparer(func(a, b Pattern) bool { return a.text == b.text })
+// asTyped leaves out the statements' own text, which has a test of its own.
+var asTyped = cmpopts.IgnoreFields(rule.Process{}, "Statements")
+
+var byText = cmp.Options{cmp.Comparer(func(a, b Pattern) bool { return a.text == b.text }), asTyped}
 
 const extractFile = `-- it's the shop's Extract
 extract EShop
@@ -98,7 +104,7 @@ GETTRUNCATES`)
 func TestErrorsSayWhereAndWhy(t *testing.T) {
 	for text, want := range map[string]string{
 		"EXTRACT e\n  FROB 1":                    "x.prm:2:3: FROB is not a parameter\n    FROB 1",
-		"EXTRACT e\nMAP a.b, TARGET a.b;":        "x.prm:2:1: MAP belongs in the file of a group of kind REPLICAT",
+		"EXTRACT e\nMAP a.b, TARGET a.b;":        "x.prm:2:1: MAP belongs in the file of a process of kind REPLICAT",
 		"TABLE a.b":                              "x.prm:1:1: TABLE must end with a semicolon",
 		"TABLE a.b\nTABLE a.c;":                  "x.prm:2:1: the TABLE statement before TABLE lacks its semicolon",
 		"TABLE orders;":                          "x.prm:1:7: a table is named in two parts",

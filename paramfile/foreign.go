@@ -24,13 +24,13 @@ var foreignParameters = []keyword{
 	ignored("an update's before and after values always share one record", "UPDATERECORDFORMAT"),
 	ignored("a group has one database", "SOURCECATALOG"),
 	ignored("names must match in letter case, and one that does not is an error", "NAMEMATCHIGNORECASE NAMEMATCHNOWARNING"),
-	ignored("Trailgate's own tables are in the schema trailgate", "GGSCHEMA"),
+	ignored("Trailgate's own tables are in the schema trailgate, under fixed names", "GGSCHEMA HEARTBEATTABLE"),
 	ignored("a trail may lie in any folder", "ALLOWOUTPUTDIR"),
-	ignored("records are passed on as soon as they come, and checkpoints taken each second",
-		"FLUSHSECS FLUSHCSECS EOFDELAY EOFDELAYCSECS CHECKPOINTSECS NOTCPSOURCETIMER TCPSOURCETIMER"),
+	ignored("records are passed on as soon as they come",
+		"FLUSHSECS FLUSHCSECS EOFDELAY EOFDELAYCSECS NOTCPSOURCETIMER TCPSOURCETIMER"),
 	ignored("the source holds open transactions, not the Extract", "WARNLONGTRANS BR TRANSMEMORY LOBMEMORY"),
-	ignored("the log goes to standard error, and has no such setting",
-		"REPORT REPORTROLLOVER STATOPTIONS LIST NOLIST GETENV WARNRATE TRACE TRACE2 SYSLOG LOGFILESBEHIND LOGFILESBEHINDINFO CMDTRACE TLTRACE DIAGLOGRECS NODUPMSGSUPPRESSION"),
+	ignored("the report has no such setting: see STATS, and SEND with REPORT or TRACE",
+		"REPORT REPORTROLLOVER STATOPTIONS LIST NOLIST GETENV WARNRATE TRACE TRACE2 SYSLOG LOGFILESBEHIND LOGFILESBEHINDINFO CMDTRACE TLTRACE DIAGLOGRECS"),
 	ignored("a duplicate is always known by its SQLSTATE", "SQLDUPERR"),
 	ignored("an Extract always captures an update's new values", "GETUPDATEAFTERS"),
 	ignored("only a key that is always unique identifies a row, unless KEYCOLS names another", "ALLOWNULLABLEKEYS NOALLOWNULLABLEKEYS ALLOWINVISIBLEINDEXKEYS HANDLETPKUPDATE"),
@@ -45,20 +45,13 @@ var foreignParameters = []keyword{
 	ignored(alwaysUTF8, "TRAILCHARSET TRAILCHARSETASCII TRAILCHARSETUNICODE TRAILBYTEORDER BINARYCHARS NOBINARYCHARS SESSIONCHARSET CHARSETCONVERSION"),
 	ignored("values are kept as the source prints them", "BINARY_JSON_FORMAT VARWIDTHNCHAR NOVARWIDTHNCHAR NOSPACESTONULL"),
 	ignored("no value is ever fetched", "FETCHOPTIONS FETCHUSERID FETCHUSERIDALIAS REPFETCHEDCOLOPTIONS"),
-	ignored("there is no heartbeat table", "DISABLE_HEARTBEAT_TABLE DISABLEHEARTBEAT"),
 	ignored("this is how an Extract always works", "NOPASSTHRU NOENCRYPTTRAIL NOPASSTHRUMESSAGES"),
 	ignored(oracleTuning, "THREADOPTIONS INSERTAPPEND NOINSERTAPPEND DYNSQL NODYNSQL JVMOPTIONS NOTRACETABLE ENABLEMONITORING ENABLECATALOGNAMES "+
 		"ALLOWNONVALIDATEDKEYS MGRSERVNAME ALLOWLARGEFILE USEIPV4 USEIPV6 USETHREADS NOUSETHREADS XAGENABLE BLOBMEMORY CRYPTOENGINE DICTIONARY_CACHE_SIZE "+
 		"HAVEUDTWITHNCHAR NAMECCSID MONITORING_HEARTBEAT_TIMEOUT VERIDATAREPORTAGE PTKCAPTUREPROCSTATS PTKCAPTURECACHEMGR PTKCAPTUREIFT PTKCAPTURENETWORK "+
 		"PTKCAPTUREQUEUESTATS PTKCAPTURETABLESTATS PTKMONITORFREQUENCY CPU DICTIONARY"),
 
-	refused("this release has no credential store; put the role in the address, and its password in .pgpass", "USERIDALIAS CREDENTIALSTORELOCATION WALLETLOCATION"),
-	refused("this release keeps checkpoints only in trailgate.checkpoint", "CHECKPOINTTABLE"),
-	refused("this release has no heartbeat table", "HEARTBEATTABLE ENABLE_HEARTBEAT_TABLE"),
-	refused("this release has no Manager", "PORT DYNAMICPORTLIST DYNAMICPORTREASSIGNDELAY ACCESSRULE AUTOSTART AUTORESTART PURGEOLDEXTRACTS PURGEOLDTASKS "+
-		"PURGEDDLHISTORY PURGEDDLHISTORYALT PURGEMARKERHISTORY CHECKMINUTES STARTUPVALIDATIONDELAY STARTUPVALIDATIONDELAYCSECS BOOTDELAYMINUTES "+
-		"LAGREPORTMINUTES LAGREPORTHOURS LAGINFO LAGINFOSECONDS LAGINFOMINUTES LAGINFOHOURS LAGCRITICAL LAGCRITICALSECONDS LAGCRITICALMINUTES LAGCRITICALHOURS "+
-		"DOWNREPORTMINUTES DOWNREPORTHOURS DOWNCRITICAL UPREPORTMINUTES UPREPORTHOURS"),
+	refused("the credential store is in the home's dircrd, which may be a link to another folder", "CREDENTIALSTORELOCATION WALLETLOCATION"),
 	refused("this release leaves open transactions to the source, and spools none", "CACHEMGR"),
 	refused(noParallel, "APPLY_PARALLELISM MIN_APPLY_PARALLELISM MAX_APPLY_PARALLELISM SPLIT_TRANS_RECS"),
 	refused(noLoads, "SOURCEISTABLE SOURCEISFILE INITIALLOADOPTIONS EXTFILE RMTFILE RMTTASK BULKLOAD"),
@@ -81,7 +74,7 @@ var foreignParameters = []keyword{
 		"CATALOGEXCLUDE EXCLUDEHIDDENCOLUMNS NOMAPINVISIBLECOLUMNS IGNOREUPDATEAFTERS"),
 	ignored("PostgreSQL has no invisible columns", "MAPINVISIBLECOLUMNS MAPALLCOLUMNS"),
 	refused("an update that changes nothing is always applied", "NOALLOWNOOPUPDATES NOAPPLYNOOPUPDATES"),
-	refused("position an Extract with ADD or ALTER EXTRACT, and a replay with --after", "BEGIN"),
+	refused("position a group with ADD, ALTER or START, and a replay with --after", "BEGIN"),
 	refused("the group would run where it is meant only to be checked; use trailgate checkprm", "CHECKPARAMS"),
 	refused("it replicates calls of Oracle's own packages", "PROCEDURE"),
 }

@@ -13,15 +13,19 @@ import (
 type keyword struct {
 	// names has a space between synonyms, opposites or others of one standing.
 	names   string
-	process Process // empty for both
+	process Process // empty for both kinds of group
+	manager bool    // the Manager has it too
 	// standing is empty if the keyword is honoured. Otherwise help is the reason.
 	standing  syntax.Kind
 	arguments string
 	byDefault string
-	live      bool // it can change while the group runs
-	help      string
-	options   []keyword
-	read      reader
+	// live is set if it can change while the group runs. It returns "" for the default.
+	live func(*File) string
+	// moot, if it is set, may return why it has no effect on a file's process.
+	moot    func(*File) string
+	help    string
+	options []keyword
+	read    reader
 }
 
 type reader func(*parser, *syntax.Args)
@@ -109,17 +113,31 @@ func (p *parser) readKeyword(k *keyword, args *syntax.Args, skip func()) {
 	if p.Process == "" {
 		p.Process = k.process
 	}
-	switch {
-	case k.standing == syntax.Ignored:
-		p.noticef(args, "%s has no effect: %s", p.keyword, k.help)
+	switch reason := p.noEffect(k); {
+	case reason != "":
+		p.noticef(args, "%s has no effect: %s", p.keyword, reason)
 		skip()
 	case k.standing == syntax.Unsupported:
 		args.FailAs(syntax.Unsupported, "%s is refused: %s", p.keyword, k.help)
 	case k.process != "" && k.process != p.Process:
-		args.Failf("%s belongs in the file of a group of kind %s, and this one is of kind %s", p.keyword, k.process, p.Process)
+		args.Failf("%s belongs in the file of a process of kind %s, and this one is of kind %s", p.keyword, k.process, p.Process)
 	default:
 		k.read(p, args)
 	}
+}
+
+func (p *parser) noEffect(k *keyword) string {
+	switch {
+	case k.standing == syntax.Ignored:
+		return k.help
+	case k.standing != "" || k.process != "":
+		return ""
+	case p.Process == Manager && !k.manager:
+		return "it is for groups, and this is the Manager's file"
+	case k.moot != nil:
+		return k.moot(p.File)
+	}
+	return ""
 }
 
 // readOptions goes on after a faulty option, at the next one that it knows.

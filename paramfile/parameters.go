@@ -8,7 +8,7 @@ import (
 )
 
 func parameters() []keyword {
-	return slices.Concat(extractParameters, replicatParameters, commonParameters, statementSwitches, switches, foreignParameters)
+	return slices.Concat(extractParameters, replicatParameters, commonParameters, runningParameters, statementSwitches, switches, managerParameters, foreignParameters)
 }
 
 var extractParameters = []keyword{
@@ -39,8 +39,9 @@ var replicatParameters = []keyword{
 		help: "Folds many transactions to the net change of each row, and applies that in sets."},
 	{names: "NOBATCHSQL", process: Replicat, read: func(p *parser, _ *syntax.Args) { p.Apply.NoBatchSQL = true },
 		help: "Applies each change by itself, in source order."},
-	{names: "GROUPTRANSOPS", process: Replicat, arguments: "n", byDefault: "1000", read: count(func(f *File) *int { return &f.Apply.GroupTransOps }),
+	liveCount(keyword{names: "GROUPTRANSOPS", process: Replicat, byDefault: "1000", moot: outranked,
 		help: "Groups whole source transactions into one until it has n changes. Under BATCHSQL it stands in for BATCHTRANSOPS if only it is given."},
+		func(f *File) *int { return &f.Apply.GroupTransOps }),
 	{names: "MAXTRANSOPS", process: Replicat, arguments: "n", byDefault: "no limit", read: count(func(f *File) *int { return &f.Running.MaxTransOps }),
 		help: "Commits a larger transaction in parts of n changes, which readers can see. Each part is still applied once."},
 	{names: "DEFERAPPLYINTERVAL", process: Replicat, arguments: "n unit", byDefault: "0", read: readDelay,
@@ -58,13 +59,15 @@ var replicatParameters = []keyword{
 var commonParameters = []keyword{
 	{names: "USERID", arguments: "user [, PASSWORD password]", read: readUser,
 		help: "The role to log in as, in place of the address's."},
+	{names: "USERIDALIAS", arguments: "alias [DOMAIN domain]", read: readAlias,
+		help: "Takes the role and password from the [credential store](operation.md#passwords), and the address too if the file has none."},
 	{names: "SCHEMAEXCLUDE", arguments: "schema", read: readExclude(".*"),
 		help: "TABLEEXCLUDE or MAPEXCLUDE for whole schemas."},
 	{names: "EXCLUDEWILDCARDOBJECTSONLY", read: func(p *parser, _ *syntax.Args) { p.Running.WildcardExcludes = true },
 		help: "Exclusions spare a table that a statement names in full."},
 	{names: "END", arguments: "RUNTIME or time", read: readEnd,
 		help: "Exits before the first transaction that committed at or after the time. RUNTIME is the same as --once."},
-	{names: "SETENV", arguments: "(NAME = value)", read: readSetEnv,
+	{names: "SETENV", manager: true, arguments: "(NAME = value)", read: readSetEnv,
 		help: "Sets a variable for the process, such as PGSSLMODE, and for later ?NAME."},
 	{names: "SQLEXEC", arguments: "'sql' [EVERY n unit] [ONEXIT]", read: readScript,
 		help: "Runs SQL in the group's database at the start, at intervals, or at a clean stop. A SET is made in each session that applies or looks up."},
@@ -89,20 +92,27 @@ var commonParameters = []keyword{
 		help: "What later statements do about a change that fails: see [errors](errors.md)."},
 }
 
+func outranked(f *File) string {
+	if !f.Apply.NoBatchSQL && f.Apply.BatchTransOps > 0 {
+		return "BATCHTRANSOPS is set"
+	}
+	return ""
+}
+
 var tranlogOptions = slices.Concat([]keyword{
 	{names: "STREAMINGOPTIONS", arguments: `(publication_names="a,b";)`, byDefault: "the group's own publication", read: readStreamingOptions,
 		help: "Reads these publications, which must exist before REGISTER EXTRACT. Names are exact. One that holds a comma goes in double quotes of its own."},
 }, foreignTranlogOptions)
 
 var batchOptions = []keyword{
-	{names: "BATCHTRANSOPS", arguments: "n", byDefault: "100000", read: count(func(f *File) *int { return &f.Apply.BatchTransOps }),
-		help: "Groups whole source transactions into one until it has n changes."},
-	{names: "BYTESPERQUEUE", arguments: "n", byDefault: "20000000", read: count(func(f *File) *int { return &f.Apply.BytesPerQueue }),
-		help: "The memory for one batch. A larger transaction is applied in pieces, and still commits as one."},
-	{names: "OPSPERQUEUE", arguments: "n", byDefault: "no limit", read: count(func(f *File) *int { return &f.Apply.OpsPerQueue }),
-		help: "Folds at most n changes at a time."},
-	{names: "OPSPERBATCH", arguments: "n", byDefault: "no limit", read: count(func(f *File) *int { return &f.Apply.OpsPerBatch }),
-		help: "Puts at most n rows in one statement."},
+	batchSetting(keyword{names: "BATCHTRANSOPS", byDefault: "100000",
+		help: "Groups whole source transactions into one until it has n changes."}, func(f *File) *int { return &f.Apply.BatchTransOps }),
+	batchSetting(keyword{names: "BYTESPERQUEUE", byDefault: "20000000",
+		help: "The memory for one batch. A larger transaction is applied in pieces, and still commits as one."}, func(f *File) *int { return &f.Apply.BytesPerQueue }),
+	batchSetting(keyword{names: "OPSPERQUEUE", byDefault: "no limit",
+		help: "Folds at most n changes at a time."}, func(f *File) *int { return &f.Apply.OpsPerQueue }),
+	batchSetting(keyword{names: "OPSPERBATCH", byDefault: "no limit",
+		help: "Puts at most n rows in one statement."}, func(f *File) *int { return &f.Apply.OpsPerBatch }),
 	{names: "TRACE", read: func(p *parser, _ *syntax.Args) { p.Apply.Trace = true },
 		help: "Logs each batch: its transactions, changes and time."},
 	ignored("a batch may hold any number of statements", "BATCHESPERQUEUE"),

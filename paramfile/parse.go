@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
 
@@ -71,7 +72,10 @@ type parser struct {
 }
 
 func newParser(home, name string) *parser {
-	return &parser{File: &File{Name: name}, home: home, rule: Rule{Trail: -1}, retryDelay: time.Minute, trailExcludes: map[int][]Pattern{}, numbers: map[string]*Finding{}, variables: map[string]string{}}
+	return &parser{
+		File: &File{Name: name, Running: rule.Process{Manager: managerDefaults}}, home: home, rule: Rule{Trail: -1}, retryDelay: time.Minute,
+		trailExcludes: map[int][]Pattern{}, numbers: map[string]*Finding{}, variables: map[string]string{},
+	}
 }
 
 func (p *parser) load(path string) error {
@@ -80,6 +84,9 @@ func (p *parser) load(path string) error {
 			return err
 		}
 		p.unused, p.Process = nil, ""
+	}
+	if strings.EqualFold(filepath.Base(path), "mgr.prm") {
+		p.Process = Manager
 	}
 	return p.readFile(path)
 }
@@ -108,6 +115,9 @@ func (p *parser) include(path string) (string, io.ReadCloser, error) {
 func (p *parser) read(name string, r io.Reader) error {
 	statements, err := syntax.ParseExpanding(name, r, p.include)
 	for _, args := range statements {
+		if k := known.byName[args.Peek()]; k != nil && k.standing == "" {
+			p.Running.Statements = append(p.Running.Statements, args.String())
+		}
 		if args.Substitute(p.variable); args.More() {
 			p.readParameter(args)
 		}

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/csv"
 	"math"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
@@ -43,35 +43,22 @@ func readDatabase(p *parser, args *syntax.Args) {
 }
 
 func readUser(p *parser, args *syntax.Args) {
-	p.user, p.password = args.Text("a role"), ""
+	p.user, p.password, p.Running.Alias = args.Text("a role"), "", login.Alias{}
 	if args.Accept("PASSWORD") {
 		p.password = args.Text("a password")
 	}
 	if args.More() {
 		args.Word("the end of the line")
-		args.FailAs(syntax.Unsupported, "USERID takes only a role and a plain PASSWORD; keep a password out of the file with .pgpass")
+		args.FailAs(syntax.Unsupported, "USERID takes only a role and a plain PASSWORD; keep a password out of the file with USERIDALIAS or .pgpass")
 	}
 }
 
-// withLogin adds to an address, in its own form. In each, what comes later counts.
-func withLogin(address, user, password string) string {
-	for _, setting := range [][2]string{{"user", user}, {"password", password}} {
-		switch name, value := setting[0], setting[1]; {
-		case value == "":
-		case strings.Contains(address, "://"):
-			separator := "?"
-			if strings.Contains(address, "?") {
-				separator = "&"
-			}
-			address += separator + name + "=" + strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
-		default:
-			if !strings.Contains(address, "=") {
-				address = "service=" + address
-			}
-			address += " " + name + "='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value) + "'"
-		}
+func readAlias(p *parser, args *syntax.Args) {
+	p.user, p.password = "", ""
+	p.Running.Alias = login.Alias{Name: args.Text("an alias"), Domain: login.DefaultDomain}
+	if args.Accept("DOMAIN") {
+		p.Running.Alias.Domain = args.Text("a domain")
 	}
-	return address
 }
 
 const maxTrails = 100
@@ -165,22 +152,13 @@ func readReportCount(p *parser, args *syntax.Args) {
 	p.Running.Counts = counts
 }
 
-// rest joins the terms that are left, which need no quotes.
-func rest(args *syntax.Args, what string) string {
-	words := []string{args.Text(what)}
-	for args.More() {
-		words = append(words, args.Text(what))
-	}
-	return strings.Join(words, " ")
-}
-
 func readEnd(p *parser, args *syntax.Args) {
 	if args.Accept("RUNTIME") {
 		p.Running.Once = true
 		return
 	}
 	var err error
-	if p.Running.End, err = moment.Parse(rest(args, "RUNTIME or a time"), time.Local); err != nil {
+	if p.Running.End, err = moment.Parse(args.Rest("RUNTIME or a time"), time.Local); err != nil {
 		args.Failf("%v", err)
 	}
 }
@@ -201,7 +179,7 @@ func readSetEnv(p *parser, outer *syntax.Args) {
 		p.noticef(args, "%s has no effect, except on ?NAME and @GETENV: Trailgate uses no client library, and pins its sessions' formats", args.Shown())
 	}
 	args.Choice("=")
-	p.variables[name] = strings.ReplaceAll(rest(args, "a value"), " = ", "=")
+	p.variables[name] = strings.ReplaceAll(args.Rest("a value"), " = ", "=")
 	p.Running.Environment = append(p.Running.Environment, name+"="+p.variables[name])
 }
 

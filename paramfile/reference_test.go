@@ -16,7 +16,7 @@ func TestReferencePageMatchesTheTable(t *testing.T) {
 	write = func(k keyword, owner string) {
 		names := "`" + strings.Join(strings.Fields(k.names), "`, `") + "`"
 		process := cmp.Or(string(k.process), "both")
-		if k.live {
+		if k.live != nil {
 			process += ", live"
 		}
 		switch {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
@@ -17,19 +18,24 @@ import (
 // replayPrefix starts the name of a checkpoint that no Replicat can have.
 const replayPrefix = "(replay)"
 
-func isReplay(c postgres.Checkpoint) bool { return strings.HasPrefix(c.Group, replayPrefix) }
+func isReplay(c checkpoint.Row) bool { return strings.HasPrefix(c.Group, replayPrefix) }
 
 // admit refuses a job that would apply again what the target has, or could not
 // keep to its bounds. All is the target's checkpoints.
-func (j *job) admit(own postgres.Checkpoint, all []postgres.Checkpoint) error {
-	var ahead postgres.Checkpoint // the furthest of the others that fed these tables
+func (j *job) admit(own checkpoint.Row, all []checkpoint.Row) error {
+	var ahead checkpoint.Row // the furthest of the others that fed these tables
 	for _, other := range all {
 		switch {
+		case other.Group == own.Group && other.Trail == own.Trail && other.Table != own.Table:
+			if !other.Position.IsZero() {
+				return fmt.Errorf("%s has its checkpoint for this trail in %s, and would start afresh in %s: name the first with CHECKPOINTTABLE. "+
+					"If the target is ready for the whole trail again, run there: %s", own.Group, other.Table, own.Table, other.ForgetSQL())
+			}
 		case other.Group == own.Group && other.Trail == own.Trail:
 			own.Position, own.Time, own.Skipped = other.Position, other.Time, other.Skipped
 		case other.Group == own.Group && !isReplay(own) && !other.Position.IsZero():
 			return fmt.Errorf("%s has applied trail %s to this target, and these files are of trail %q. "+
-				"If the target is ready for all of them, run there: %s", own.Group, other.Trail, own.Trail, forgetSQL(other))
+				"If the target is ready for all of them, run there: %s", own.Group, other.Trail, own.Trail, other.ForgetSQL())
 		case other.Trail == own.Trail && overlap(own, other) && other.Position.Compare(ahead.Position) > 0:
 			ahead = other
 		}
@@ -45,7 +51,7 @@ func (j *job) admit(own postgres.Checkpoint, all []postgres.Checkpoint) error {
 
 // overlap reports whether two checkpoints may stand for the same rows. Two
 // Replicats are taken to know what they do.
-func overlap(a, b postgres.Checkpoint) bool {
+func overlap(a, b checkpoint.Row) bool {
 	return (isReplay(a) || isReplay(b)) && patternsOverlap(a.Sources, b.Sources) && patternsOverlap(a.Targets, b.Targets)
 }
 
@@ -59,32 +65,28 @@ func patternsOverlap(ours, theirs []string) bool {
 	})
 }
 
-func forgetSQL(c postgres.Checkpoint) string {
-	return "DELETE FROM trailgate.checkpoint WHERE group_name = " + session.Literal(c.Group)
-}
-
 // justAfter is the --until that lets a transaction through, and no later one.
 func justAfter(id trail.CommitID) trail.CommitID {
 	return trail.CommitID{Epoch: id.Epoch, LSN: id.LSN + 1}
 }
 
-func (j *job) wouldRepeat(own, other postgres.Checkpoint) error {
+func (j *job) wouldRepeat(own, other checkpoint.Row) error {
 	goOn := fmt.Sprintf("add --after %s", other.Position)
 	if !isReplay(own) {
-		goOn = fmt.Sprintf("run: %s --after %s --until %s", j.asReplay, other.Position, justAfter(other.Position))
+		goOn = fmt.Sprintf("run in trailgate admin: START REPLICAT %s, AFTERCSN %s", own.Group, other.Position)
 	}
 	return fmt.Errorf("%q has already applied this trail to the target, for %s, up to %s, and this run would repeat that.\n"+
 		"  If the target has all of this run's tables up to there, %s\n"+
 		"  If it has only some, first replay the others with --tables and --until %s\n"+
 		"  If those rows have been removed since, run there: %s",
-		other.Group, strings.Join(other.Sources, " "), other.Position, goOn, justAfter(other.Position), forgetSQL(other))
+		other.Group, strings.Join(other.Sources, " "), other.Position, goOn, justAfter(other.Position), other.ForgetSQL())
 }
 
 // checkLeap refuses a start that would leave out transactions between the
 // checkpoint and itself, unless another checkpoint covers them.
-func (j *job) checkLeap(own postgres.Checkpoint, covered trail.CommitID) error {
+func (j *job) checkLeap(own checkpoint.Row, covered trail.CommitID) error {
 	from := slices.MaxFunc([]trail.CommitID{own.Position, covered}, trail.CommitID.Compare)
-	if own.Position.IsZero() || j.after.Compare(from) <= 0 {
+	if j.positioned || own.Position.IsZero() || j.after.Compare(from) <= 0 {
 		return nil
 	}
 	next, err := j.firstCommit(trail.After(from))
@@ -93,15 +95,15 @@ func (j *job) checkLeap(own postgres.Checkpoint, covered trail.CommitID) error {
 	}
 	if err == nil && next.Compare(j.after) <= 0 {
 		return fmt.Errorf("the target has this trail up to %s, and --after would pass over what follows, from transaction %s on: leave --after out. "+
-			"If the target has been restored to that later point, run there: %s", from, next, forgetSQL(own))
+			"If the target has been restored to that later point, run there: %s", from, next, own.ForgetSQL())
 	}
 	return err
 }
 
 // checkNotPassed refuses to keep out what is in the target already.
-func (j *job) checkNotPassed(own postgres.Checkpoint) error {
+func (j *job) checkNotPassed(own checkpoint.Row) error {
 	byEnd := !j.running.End.IsZero() && j.bounds.until.Time.Equal(j.running.End)
-	if !own.Position.IsZero() && !byEnd && j.bounds.until.reachedBy(&trail.Commit{ID: own.Position, Time: own.Time}) {
+	if !own.Position.IsZero() && !byEnd && j.bounds.until.ReachedBy(&trail.Commit{ID: own.Position, Time: own.Time}) {
 		return fmt.Errorf("the target is at %s, which is already past --until: replay into an earlier state of it", own.Position)
 	}
 	for _, id := range j.bounds.skip {

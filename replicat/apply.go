@@ -1,15 +1,17 @@
 package replicat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/session"
-	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -22,7 +24,8 @@ const maxStatements = 2000
 type applier struct {
 	target   *postgres.Target
 	drafter  *drafter
-	options  paramfile.Apply
+	live     *live.Process
+	orders   *live.Orders // that the routes were made under
 	progress *tracker
 	discards *report.Discards
 	verdict  *verdict
@@ -38,21 +41,51 @@ type applier struct {
 }
 
 func (a *applier) consume(ctx context.Context, b *batch) error {
+	if err := a.enter(ctx); err != nil {
+		return err
+	}
 	if a.reconsidered = false; a.target.Statements() > maxStatements {
 		if err := a.forget(ctx); err != nil {
 			return err
 		}
 	}
+	a.trace(b)
 	start := time.Now()
 	apply := a.applyWhole
 	if b.piece {
 		apply = a.applyPiece
 	}
 	err := apply(ctx, b)
-	if a.options.Trace && err == nil {
-		a.log.Info("batch", "transactions", len(b.transactions), "changes", len(b.changes), "took", time.Since(start))
+	if !a.open {
+		a.live.Gate.Leave()
+	}
+	if log := a.log.Debug; err == nil {
+		if a.live.Params().Apply.Trace {
+			log = a.log.Info
+		}
+		log("batch", "transactions", len(b.transactions), "changes", len(b.changes), "took", time.Since(start))
 	}
 	return err
+}
+
+// enter waits while the group is suspended, which is only ever between the
+// target's transactions, and takes in new orders.
+func (a *applier) enter(ctx context.Context) error {
+	if a.open {
+		return nil
+	}
+	if err := a.live.Gate.Enter(ctx); err != nil || a.orders == a.live.Orders() {
+		return err
+	}
+	a.orders = a.live.Orders()
+	return a.forget(ctx)
+}
+
+func (a *applier) trace(b *batch) {
+	for i := 0; i < len(b.changes) && a.live.Orders().Tracing(); i++ {
+		c, commit := &b.changes[i], cmp.Or(b.row(i).Commit, &trail.Commit{})
+		a.live.Trace(live.Change{XID: commit.XID, Op: c.op, Table: c.table, Truncate: c.truncate, Position: commit.ID, Time: commit.Time})
+	}
 }
 
 func (a *applier) forget(ctx context.Context) error {
@@ -125,7 +158,7 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	}
 	if err == nil {
 		a.progress.committed(transactions, 0)
-		return a.ledger.stop()
+		return a.heedEvents()
 	}
 	if isRejection(err) {
 		if err := a.rollback(ctx); err != nil {
@@ -136,6 +169,9 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 }
 
 func (a *applier) begin(ctx context.Context, mark *postgres.Mark) error {
+	if err := a.enter(ctx); err != nil {
+		return err
+	}
 	a.forgetAnswers = a.drafter.savepoint()
 	return a.target.Begin(ctx, mark)
 }
@@ -148,6 +184,8 @@ func (a *applier) commit(ctx context.Context, b *batch, mark *postgres.Mark) err
 		return err
 	}
 	a.progress.count(a.ledger.outcomes)
+	a.live.Stats.Add(time.Now(), a.ledger.counts)
+	a.ledger.counts = a.ledger.counts[:0]
 	a.open, a.forgetAnswers = false, func() {}
 	return nil
 }
@@ -162,6 +200,7 @@ func (a *applier) rollback(ctx context.Context) error {
 // transaction to itself.
 func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 	if b.abandoned {
+		a.progress.pending(0, b.position)
 		return a.rollback(ctx)
 	}
 	if !a.open {
@@ -198,7 +237,7 @@ func (a *applier) endPiece(ctx context.Context, b *batch) error {
 		}
 		a.progress.committed(b.transactions, a.pieceChanges)
 		a.pieceChanges = 0
-		return a.ledger.stop()
+		return a.heedEvents()
 	}
 	a.pieceChanges += len(b.changes)
 	a.progress.pending(a.pieceChanges, b.position)
@@ -235,6 +274,7 @@ func (a *applier) reconsider(ctx context.Context, cause error) error {
 		a.log.Info("applying a batch again, in parts", "table", failure.Change.Route.Target.Name, "cause", failure.Err)
 	}
 	a.reconsidered = true
+	a.live.Update(func(s *control.Status) { s.Fallbacks++ })
 	return a.forget(ctx)
 }
 

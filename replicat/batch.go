@@ -5,6 +5,7 @@ import (
 	"sort"
 	"unsafe"
 
+	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/slab"
 	"github.com/trailgate/trailgate/trail"
@@ -23,7 +24,9 @@ type batch struct {
 	upcoming *trail.Commit
 	// position is that of the last change.
 	position trail.Position
-	draft    draft
+	// heartbeat is the last among the transactions, if there is one.
+	heartbeat heartbeat.Arrival
+	draft     draft
 
 	bytes, wholeBytes int // of all changes; of those in whole transactions
 	text              slab.Slab[byte]

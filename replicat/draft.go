@@ -1,12 +1,14 @@
 package replicat
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
-	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -21,6 +23,7 @@ type draft struct {
 	memory mapping.Memory
 	// events are those that the routed changes set off.
 	events  []note
+	counts  []stats.Entry
 	planner plan.Planner
 	// steps plan the whole batch, if they are not nil and the drafter is still at version.
 	steps   []plan.Step
@@ -30,7 +33,7 @@ type draft struct {
 // drafter plans batches. The feed has it plan each one while the one before is
 // running, so that the target does not wait.
 type drafter struct {
-	options paramfile.Apply
+	live *live.Process
 
 	mu        sync.Mutex
 	router    *router
@@ -66,14 +69,16 @@ func (d *drafter) plan(ctx context.Context, b *batch, start, end int) ([]plan.St
 	if err != nil {
 		return nil, err
 	}
-	if d.options.NoBatchSQL || end-start == 1 {
+	b.draft.counts = countRouted(b.draft.counts[:0], changes)
+	options := &d.live.Params().Apply
+	if options.NoBatchSQL || end-start == 1 {
 		return plan.InOrder(changes), nil
 	}
 	if time.Now().After(d.refoldAt) {
 		clear(d.keepOrder)
 	}
 	p := &b.draft.planner
-	p.FoldLimit, p.StepLimit, p.KeepOrder = d.options.OpsPerQueue, d.options.OpsPerBatch, d.keepOrder
+	p.FoldLimit, p.StepLimit, p.KeepOrder = options.OpsPerQueue, options.OpsPerBatch, d.keepOrder
 	return p.Fold(changes), nil
 }
 
@@ -99,6 +104,19 @@ func (d *drafter) forget() {
 	defer d.mu.Unlock()
 	clear(d.router.fans)
 	d.version++
+}
+
+// firstTarget is where a table's changes are counted if they reach no target.
+func (d *drafter) firstTarget(table *trail.Table) trail.Name {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if f := d.router.fans[table]; f != nil && len(f.branches) > 0 {
+		return cmp.Or(f.branches[0].Target, table.Name)
+	}
+	if matches := d.router.scope.matches(table); len(matches) > 0 {
+		return mapping.Target(matches[0].Rule, matches[0].Names[0])
+	}
+	return table.Name
 }
 
 func (d *drafter) nextAsking(b *batch, start, end int) int {

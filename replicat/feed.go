@@ -1,15 +1,19 @@
 package replicat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
+	"github.com/trailgate/trailgate/internal/heartbeat"
+	"github.com/trailgate/trailgate/internal/live"
+	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -18,6 +22,13 @@ import (
 const (
 	shortestNap = time.Millisecond
 	longestNap  = 50 * time.Millisecond
+)
+
+// The defaults of GROUPTRANSOPS, BATCHTRANSOPS and BYTESPERQUEUE.
+const (
+	defaultGroupOps   = 1000
+	defaultBatchOps   = 100_000
+	defaultBatchBytes = 20_000_000
 )
 
 // firstBatchBytes lets the target start early. Each batch may then be four
@@ -35,7 +46,7 @@ type bounds struct {
 }
 
 func (b *bounds) stopsAt(c *trail.Commit) bool {
-	return b.until.reachedBy(c) || !b.end.IsZero() && c.ID.Compare(b.end) > 0
+	return b.until.ReachedBy(c) || !b.end.IsZero() && c.ID.Compare(b.end) > 0
 }
 
 func (b *bounds) skips(c *trail.Commit) bool { return slices.Contains(b.skip, c.ID) }
@@ -49,14 +60,16 @@ type feed struct {
 	// patient keeps a feed that follows from handing over pieces of a
 	// transaction whose end is not in the trail yet.
 	patient  bool
-	maxOps   int
-	maxBytes int
+	live     *live.Process
+	progress *tracker
 	// maxPart is MAXTRANSOPS, and delay DEFERAPPLYINTERVAL. Each needs patient.
 	maxPart int
 	delay   time.Duration
-	log     hclog.Logger
 	// prepare, if set, works on each batch before it is handed over.
 	prepare func(*batch)
+
+	tuned            *paramfile.File // what the next two were worked out from
+	maxOps, maxBytes int
 
 	full, free chan *batch
 	batch      *batch
@@ -66,7 +79,8 @@ type feed struct {
 	// These count the open transaction's changes: all that were read, those that
 	// are committed already, and the wanted ones since.
 	read, done, inPart int
-	begun              bool // a wanted one has been read
+	begun              bool   // a wanted one has been read
+	beater             string // the Extract whose heartbeat the open transaction is
 	// stoppedAt is the first transaction beyond the bounds, if the feed met it.
 	stoppedAt *trail.Commit
 }
@@ -80,7 +94,8 @@ func (f *feed) each(ctx context.Context, consume func(*batch) error) (err error)
 	f.batch, f.full, f.free = &batch{}, make(chan *batch), make(chan *batch, 3)
 	f.free <- &batch{}
 	f.free <- &batch{}
-	f.room = min(firstBatchBytes, f.maxBytes)
+	f.room = firstBatchBytes
+	f.tune()
 	var readErr error
 	go func() {
 		defer close(f.full)
@@ -92,12 +107,29 @@ func (f *feed) each(ctx context.Context, consume func(*batch) error) (err error)
 				cancel()
 			}
 		}
+		f.progress.hold(-1)
 		f.free <- b
 	}
 	if err != nil {
 		return err
 	}
 	return readErr
+}
+
+// tune takes in what SET has changed.
+func (f *feed) tune() {
+	params := f.live.Params()
+	if params == f.tuned {
+		return
+	}
+	o, r := params.Apply, params.Running
+	if f.tuned, f.maxOps = params, cmp.Or(o.BatchTransOps, o.GroupTransOps, defaultBatchOps); o.NoBatchSQL {
+		f.maxOps = cmp.Or(o.GroupTransOps, defaultGroupOps)
+	}
+	// Under MAXRATE, a batch is what one second allows.
+	f.maxOps = min(f.maxOps, cmp.Or(f.maxPart, f.maxOps), cmp.Or(r.MaxRate, f.maxOps))
+	f.maxBytes = min(cmp.Or(o.BytesPerQueue, defaultBatchBytes), cmp.Or(r.MaxMegabytes<<20/8, math.MaxInt))
+	f.room = min(f.room, f.maxBytes)
 }
 
 func (f *feed) run(ctx context.Context) error {
@@ -125,11 +157,15 @@ func (f *feed) readAll(ctx context.Context) error {
 			f.sendWhole()
 			if tail := f.reader.Tail(); tail.State == trail.Short && tail.Position != short {
 				short = tail.Position
-				f.log.Warn("waiting for the rest of a trail file that is cut short", "file", tail.File, "offset", short.Offset)
+				f.live.Log.Warn("waiting for the rest of a trail file that is cut short", "file", tail.File, "offset", short.Offset)
 			}
+			f.progress.setAtEnd(true)
 			time.Sleep(nap)
 			nap, n = min(2*nap, longestNap), -1
 			continue
+		}
+		if nap != shortestNap {
+			f.progress.setAtEnd(false)
 		}
 		if err == nil {
 			nap, err = shortestNap, f.take(ctx, rec)
@@ -142,15 +178,19 @@ func (f *feed) readAll(ctx context.Context) error {
 }
 
 func (f *feed) take(ctx context.Context, rec *trail.Record) error {
-	if rec.Op.Ends() {
+	if f.tune(); rec.Op.Ends() {
 		return f.end(ctx, rec)
 	}
 	if f.read++; f.discarding || rec.Table != nil && !f.wanted(rec.Table) {
+		f.beater = heartbeat.Sender(rec)
 		return nil
 	}
 	first := !f.begun
 	if f.begun = true; f.read <= f.done {
 		return nil
+	}
+	if err := f.live.Pace(ctx); err != nil {
+		return err
 	}
 	// A piece goes only when more follows, so the last one is never empty.
 	if endsPart := f.inPart == f.maxPart && f.maxPart > 0; endsPart || f.batch.bytes-f.batch.wholeBytes >= f.room {
@@ -170,16 +210,7 @@ func (f *feed) await(ctx context.Context, commit *trail.Commit) error {
 		return nil
 	}
 	f.sendWhole()
-	return pause(ctx, f.delay-time.Since(commit.Time))
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+	return retry.Pause(ctx, f.delay-time.Since(commit.Time))
 }
 
 func (f *feed) end(ctx context.Context, rec *trail.Record) error {
@@ -204,13 +235,15 @@ func (f *feed) end(ctx context.Context, rec *trail.Record) error {
 	case f.discarding:
 		return fmt.Errorf("%w: the trail's files changed while transaction %s was being read", session.ErrInterrupted, rec.Commit.ID)
 	default:
-		b.commit(rec, false)
+		if b.commit(rec, false); f.beater != "" {
+			b.heartbeat = heartbeat.Arrival{Extract: f.beater, Sent: rec.Commit.Time}
+		}
 	}
 	if f.splitting || len(b.changes) >= f.maxOps || b.bytes >= f.room {
 		b.piece = f.splitting
 		f.send()
 	}
-	f.splitting, f.discarding, f.begun, f.read, f.inPart = false, false, false, 0, 0
+	f.splitting, f.discarding, f.begun, f.read, f.inPart, f.beater = false, false, false, 0, 0, ""
 	return nil
 }
 
@@ -275,6 +308,7 @@ func (f *feed) handOver(b *batch) {
 	if f.prepare != nil {
 		f.prepare(b)
 	}
+	f.progress.hold(1)
 	f.full <- b
 	f.room = min(4*f.room, f.maxBytes)
 }

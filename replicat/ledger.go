@@ -1,9 +1,13 @@
 package replicat
 
 import (
+	"cmp"
+
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // ledger is what the open target transaction has done beyond applying changes.
@@ -11,7 +15,9 @@ type ledger struct {
 	// notes are about the present batch, and can still be taken back.
 	notes    []note
 	outcomes report.Tally
-	stopping bool
+	counts   []stats.Entry
+	// events are those of the transaction that act after its commit.
+	events rule.Events
 }
 
 // note is an event that a change has set off, or how it was dealt with.
@@ -20,6 +26,8 @@ type note struct {
 	event report.Event
 	// cause is for the discard file, if the change goes there.
 	how, cause string
+	// to is the target that it failed on, if it was one in particular.
+	to trail.Name
 	// others is how many more changes of the table went the same way.
 	others int
 }
@@ -41,9 +49,13 @@ func (l *ledger) addCollision(c postgres.Collision) {
 	l.add(n)
 }
 
-// stop returns errStop if the transaction that was just committed asks for it.
-func (l *ledger) stop() error {
-	if l.stopping {
+// heedEvents does what the transaction that was just committed asks for.
+func (a *applier) heedEvents() error {
+	events := a.ledger.events
+	if a.ledger.events = 0; events&rule.Suspend != 0 {
+		a.live.Gate.Close()
+	}
+	if events&rule.Stop != 0 {
 		return errStop
 	}
 	return nil
@@ -56,7 +68,7 @@ func (i *interruption) Error() string { return i.event.Abort().Error() }
 
 func (a *applier) noteEvents(events ...note) error {
 	for _, n := range events {
-		if actions := n.event.Actions; actions&(rule.Abort|rule.IgnoreTransaction) != 0 || actions&(rule.Stop|rule.Checkpoint) != 0 && !a.alone {
+		if actions := n.event.Actions; actions&(rule.Abort|rule.IgnoreTransaction) != 0 || actions&(rule.Stop|rule.Suspend|rule.Checkpoint) != 0 && !a.alone {
 			return at(n.index, &interruption{n.event})
 		}
 		a.ledger.addEvent(n)
@@ -71,9 +83,8 @@ func (a *applier) record(b *batch) error {
 	for _, n := range l.notes {
 		table := b.changes[n.index].subject()
 		if n.event.Actions != 0 {
-			p, _ := a.progress.get()
-			n.event.Log(a.log, p.Changes)
-			l.stopping = l.stopping || n.event.Actions&rule.Stop != 0
+			n.event.Log(a.log, a.progress.get().Changes)
+			l.events |= n.event.Actions
 		}
 		if n.how != "" {
 			if l.outcomes == nil {
@@ -82,11 +93,13 @@ func (a *applier) record(b *batch) error {
 			l.outcomes[report.Outcome{Table: table.Name, How: n.how}] += int64(1 + n.others)
 		}
 		if n.cause != "" {
+			flow := stats.Flow{From: table.Name, To: cmp.Or(n.to, a.drafter.firstTarget(table))}
+			l.counts = append(l.counts, stats.Entry{Flow: flow, Counts: stats.Counts{Discards: 1}})
 			if err := a.discards.Write(report.Entry{Table: table, Row: b.row(n.index), Cause: n.cause}); err != nil {
 				return err
 			}
 		}
 	}
-	l.notes = l.notes[:0]
+	l.notes, l.counts = l.notes[:0], merged(l.counts)
 	return a.discards.Sync()
 }

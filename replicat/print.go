@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
@@ -25,9 +26,9 @@ func (j *job) print(ctx context.Context, w io.Writer) error {
 	}
 	j.running.MaxTransOps = 0
 	j.findEnd()
-	script := postgres.NewScript(w, j.options.FireTriggers)
-	p := &printer{script: script, router: newRouter(j.scope, j.env, script, j.log), progress: j.progress}
-	err := j.read(ctx, postgres.Checkpoint{}, nil, func(b *batch) error { return p.consume(ctx, b) })
+	script := postgres.NewScript(w, j.live.Params().Apply.FireTriggers)
+	p := &printer{script: script, router: newRouter(j.scope, j.env, script, j.live), progress: j.progress}
+	err := j.read(ctx, checkpoint.Row{}, nil, func(b *batch) error { return p.consume(ctx, b) })
 	return errors.Join(err, script.Flush())
 }
 

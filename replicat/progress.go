@@ -3,13 +3,12 @@ package replicat
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
+	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/report"
-	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -27,22 +26,32 @@ type Progress struct {
 	File string
 }
 
-// tracker shares a run's Progress between goroutines.
+// standing is Progress, with what only a group's home is told.
+type standing struct {
+	Progress
+	trailID string
+	at      trail.Position // of the last commit
+	lag     time.Duration  // of the last commit, when it was applied
+	// atEnd is set while the feed waits for more, and held counts its batches that are not applied yet.
+	atEnd bool
+	held  int
+}
+
+func (s *standing) caughtUp() bool { return s.atEnd && s.held == 0 && s.Pending == 0 }
+
+// tracker shares a run's standing between goroutines, and with the operator.
 type tracker struct {
 	files   trail.Files
-	logger  hclog.Logger
+	live    *live.Process
 	counter *report.Counter
 
 	mu       sync.Mutex
-	progress Progress
-	tally    report.Tally  // since it was last logged
-	lag      time.Duration // of the last commit, when it was applied
-	// idle is set while the job is connected and has no batch to apply.
-	idle atomic.Bool
+	standing standing
+	tally    report.Tally // since it was last logged
 }
 
-func newTracker(files trail.Files, counts rule.Counts, log hclog.Logger) *tracker {
-	return &tracker{files: files, logger: log, counter: report.NewCounter(counts, log), tally: report.Tally{}}
+func newTracker(files trail.Files, p *live.Process) *tracker {
+	return &tracker{files: files, live: p, counter: report.NewCounter(p.Params().Running.Counts, p.Log), tally: report.Tally{}}
 }
 
 // count adds the outcomes of a committed transaction, and clears them.
@@ -59,20 +68,34 @@ func (t *tracker) count(outcomes report.Tally) {
 func (t *tracker) log() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.tally.Log(t.logger)
-	t.counter.Note(t.progress.Changes)
+	t.tally.Log(t.live.Log)
+	t.counter.Note(t.standing.Changes)
 }
 
-func (t *tracker) get() (Progress, time.Duration) {
+func (t *tracker) get() standing {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.progress, t.lag
+	return t.standing
 }
 
-func (t *tracker) update(change func(*Progress)) {
+func (t *tracker) update(change func(*standing)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	change(&t.progress)
+	now := &t.standing
+	change(now)
+	t.live.Update(func(s *control.Status) {
+		s.Position, s.AtEOF, s.LagSeconds, s.Transactions = now.Reached.ID, now.caughtUp(), max(now.lag, 0).Seconds(), now.Transactions
+	})
+}
+
+func (t *tracker) setAtEnd(atEnd bool) { t.update(func(s *standing) { s.atEnd = atEnd }) }
+
+func (t *tracker) hold(batches int) { t.update(func(s *standing) { s.held += batches }) }
+
+func (t *tracker) resumed(own checkpoint.Row) {
+	t.update(func(s *standing) {
+		s.Pending, s.Reached, s.trailID, s.at, s.atEnd = 0, trail.Commit{ID: own.Position, Time: own.Time}, own.Trail, own.At, false
+	})
 }
 
 // committed counts transactions, the first of which had earlier pieces too.
@@ -82,20 +105,20 @@ func (t *tracker) committed(transactions []transaction, earlier int) {
 	for i := range transactions {
 		if transactions[i].skipped {
 			skipped++
-			t.logger.Warn("skipped by request", "transaction", transactions[i].commit.ID, "committed", transactions[i].commit.Time)
+			t.live.Log.Warn("skipped by request", "transaction", transactions[i].commit.ID, "committed", transactions[i].commit.Time)
 		}
 	}
-	t.update(func(p *Progress) {
+	t.update(func(p *standing) {
 		p.Transactions += int64(len(transactions) - skipped)
 		p.Changes += int64(earlier + last.end - first.start)
 		p.Skipped += int64(skipped)
 		p.Pending, p.Reached, p.File = 0, last.commit, t.files.Path(last.position.Seq)
-		t.lag = time.Since(last.commit.Time)
+		p.at, p.lag = last.position, time.Since(last.commit.Time)
 	})
 }
 
 func (t *tracker) pending(changes int, at trail.Position) {
-	t.update(func(p *Progress) { p.Pending, p.File = int64(changes), t.files.Path(at.Seq) })
+	t.update(func(p *standing) { p.Pending, p.File = int64(changes), t.files.Path(at.Seq) })
 }
 
 // everySecond calls report while work runs. An error of report ends the work.

@@ -12,8 +12,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -25,7 +28,8 @@ type Point struct {
 	Time time.Time
 }
 
-func (p Point) reachedBy(c *trail.Commit) bool {
+// ReachedBy reports whether a transaction lies at the point or beyond it.
+func (p Point) ReachedBy(c *trail.Commit) bool {
 	return !p.ID.IsZero() && c.ID.Compare(p.ID) >= 0 || !p.Time.IsZero() && !c.Time.Before(p.Time)
 }
 
@@ -39,7 +43,7 @@ type ReplayOptions struct {
 	// Params is a Replicat's file. If it names a group, the replay shares that
 	// group's checkpoint. Without it, each table goes to the one of its name.
 	Params *paramfile.File
-	// Home is where the relative path of a discard file starts.
+	// Home has the credential store, and is where the relative path of a discard file starts.
 	Home string
 	// Tables narrows the replay to the source tables that match.
 	Tables []paramfile.Pattern
@@ -75,14 +79,14 @@ func Replay(ctx context.Context, opts ReplayOptions) (ReplayResult, error) {
 		work = func(ctx context.Context) error { return j.print(ctx, opts.SQL) }
 	}
 	err = j.progress.everySecond(ctx, func() error {
-		if p, _ := j.progress.get(); opts.Progress != nil {
-			opts.Progress(p)
+		if opts.Progress != nil {
+			opts.Progress(j.progress.get().Progress)
 		}
 		return nil
 	}, work)
 	j.filter.warnOfUnusedPatterns()
-	p, _ := j.progress.get()
-	return ReplayResult{Progress: p, StoppedAt: j.stoppedAt, Tail: j.tail}, explainGap(err)
+	j.live.Log.Close()
+	return ReplayResult{Progress: j.progress.get().Progress, StoppedAt: j.stoppedAt, Tail: j.tail}, explainGap(err)
 }
 
 func explainGap(err error) error {
@@ -110,11 +114,16 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 			s.Rules[i].Truncates = cmp.Or(s.Rules[i].Truncates, paramfile.Get)
 		}
 	}
-	j = newJob(opts.Trail, params, s, log)
-	j.running.Delay, j.running.Discards.Purge = 0, false
-	j.address, j.bounds = cmp.Or(opts.To.Address, j.address), bounds{until: cmp.Or(opts.Until, j.bounds.until), skip: opts.Skip}
-	if j.address == "" && opts.SQL == nil {
-		return nil, fmt.Errorf("%s has no TARGETDB: name the target with --to", params.Name)
+	if s.any(func(o *rule.Options) bool { return o.Events&rule.Suspend != 0 }) {
+		return nil, fmt.Errorf("%s has EVENTACTIONS (SUSPEND), and nothing could resume a replay: use STOP", params.Name)
+	}
+	j = newJob(opts.Trail, live.Detached(params, log), s)
+	j.running.Delay, j.running.Discards.Purge, j.running.NoHeartbeat = 0, false, true
+	j.bounds = bounds{until: cmp.Or(opts.Until, j.bounds.until), skip: opts.Skip}
+	if opts.SQL == nil {
+		if err := j.findTarget(home.Home(opts.Home), opts.To, params); err != nil {
+			return nil, err
+		}
 	}
 	if j.group == "" || len(opts.Tables) > 0 {
 		j.group = replayGroup(params.Group, opts.Tables)
@@ -125,6 +134,23 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 		return nil, err
 	}
 	return j, j.checkSkips()
+}
+
+// findTarget settles the address, and the table that has the checkpoint of the file's group.
+func (j *job) findTarget(h home.Home, to paramfile.Database, params *paramfile.File) (err error) {
+	if alias := params.Running.Alias; to.Address != "" {
+		j.address = to.Address
+	} else if alias.Name != "" {
+		j.address, err = h.Address(alias, j.address)
+	} else if j.address == "" {
+		err = fmt.Errorf("%s has no TARGETDB: name the target with --to", params.Name)
+	}
+	var saved home.Replicat
+	if err == nil && params.Group != "" && h.Replicats().Has(params.Group) {
+		saved, err = h.Replicats().Load(params.Group)
+	}
+	j.table = checkpoint.TableOf(saved.Table, params)
+	return err
 }
 
 func checkMaps(params *paramfile.File) error {

@@ -12,7 +12,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
@@ -39,22 +41,36 @@ func Run(ctx context.Context, opts Options) error {
 			return specialRun(ctx, h, name, opts)
 		}
 	}
-	name, unlock, err := home.Claim(ctx, h.Replicats(), opts.Group)
+	g, unlock, err := claim(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	g := &group{home: h, name: name}
-	g.save = func() error { return h.Replicats().Save(name, g.saved) }
-	if g.saved, err = h.Replicats().Load(name); err != nil {
-		return err
+	g.saved.Run.Begin(g.saved.Position)
+	if err = h.Announce(g.name); err == nil {
+		err = g.save()
 	}
-	g.saved.Run.Begin()
-	if err = g.save(); err == nil {
+	if err == nil {
 		err = g.run(ctx, opts)
 	}
 	err = g.saved.Run.End(err, opts.Once)
 	return errors.Join(err, g.save())
+}
+
+// claim locks the group, and loads its record.
+func claim(ctx context.Context, opts Options) (_ *group, unlock func(), err error) {
+	h := home.Home(opts.Home)
+	name, unlock, err := home.Claim(ctx, h.Replicats(), opts.Group)
+	if err != nil {
+		return nil, nil, err
+	}
+	g := &group{home: h, name: name}
+	g.save = func() error { return h.Replicats().Save(name, g.saved) }
+	if g.saved, err = h.Replicats().Load(name); err != nil {
+		unlock()
+		return nil, nil, err
+	}
+	return g, unlock, nil
 }
 
 // specialRun runs a file that has no group in the home.
@@ -76,33 +92,41 @@ type group struct {
 	save  func() error
 }
 
-func (g *group) run(ctx context.Context, opts Options) error {
-	params, err := g.home.Params(paramfile.Replicat, g.name)
-	if err != nil {
-		return err
-	}
-	log := orNull(opts.Log)
-	if err := home.Adopt(params, log); err != nil {
-		return err
-	}
+func (g *group) job(p *live.Process) (*job, error) {
+	params := p.Params()
 	for _, prefix := range params.Trails {
 		if g.saved.Trail = cmp.Or(g.saved.Trail, prefix); !g.home.SamePath(prefix, g.saved.Trail) {
-			return fmt.Errorf("%s says EXTTRAIL %s, but ADD REPLICAT gave the group %s: correct the file", params.Name, prefix, g.saved.Trail)
+			return nil, fmt.Errorf("%s says EXTTRAIL %s, but ADD REPLICAT gave the group %s: correct the file", params.Name, prefix, g.saved.Trail)
 		}
 	}
-	params.Group = g.name // a SPECIALRUN need not say
-	j := newJob(trail.At(g.home.Path(g.saved.Trail)), params, scope{Selection: mapping.Of(params)}, log)
-	if j.follow = !opts.Once && !params.Running.Once; !j.follow {
-		if err := g.checkTrailExists(j.files); err != nil {
+	j := newJob(trail.At(g.home.Path(g.saved.Trail)), p, scope{Selection: mapping.Of(params)})
+	j.table, j.after, j.beginTime, j.positioned = checkpoint.TableOf(g.saved.Table, params), g.saved.Begin.After, g.saved.Begin.Time, true
+	return j, nil
+}
+
+func (g *group) run(ctx context.Context, opts Options) error {
+	return live.Run(ctx, g.home, paramfile.Replicat, g.name, opts.Log, func(ctx context.Context, p *live.Process) error {
+		j, err := g.job(p)
+		if err != nil {
 			return err
 		}
-	}
-	err = j.progress.everySecond(ctx, func() error { return g.report(j.progress) }, func(ctx context.Context) error { return j.run(ctx, g.home, g.name) })
-	p, _ := j.progress.get()
-	if err == nil || errors.Is(err, context.Canceled) {
-		j.log.Info("stopped", "position", p.Reached.ID, "transactions", p.Transactions, "changes", p.Changes)
-	}
-	return errors.Join(err, g.report(j.progress))
+		if j.follow = !opts.Once && !j.running.Once; !j.follow {
+			if err := g.checkTrailExists(j.files); err != nil {
+				return err
+			}
+		}
+		if g.saved.KeepDiscards {
+			j.running.Discards.Purge, g.saved.KeepDiscards = false, false
+		}
+		if !g.saved.Begin.IsZero() {
+			j.log.Info("skipping " + g.saved.Begin.Skips())
+		}
+		err = j.progress.everySecond(ctx, func() error { return g.report(j) }, func(ctx context.Context) error { return j.run(ctx, g.home, g.name) })
+		if s := j.progress.get(); err == nil || errors.Is(err, context.Canceled) {
+			j.log.Info("stopped", "position", s.Reached.ID, "transactions", s.Transactions, "changes", s.Changes)
+		}
+		return errors.Join(err, g.report(j))
+	})
 }
 
 // checkTrailExists keeps a run with a mistyped trail from passing as one with nothing to do.
@@ -117,17 +141,21 @@ func (g *group) checkTrailExists(files trail.Files) error {
 	return err
 }
 
-// report notes a new checkpoint in the home, for INFO ALL.
-func (g *group) report(progress *tracker) error {
-	p, lag := progress.get()
+// report notes a new checkpoint in the home, for INFO and for purging.
+func (g *group) report(j *job) error {
+	s, saved := j.progress.get(), &g.saved
+	begun := s.Transactions > 0 || !saved.Begin.After.IsZero() && s.Reached.ID.Compare(saved.Begin.After) >= 0
 	switch {
-	case p.Reached.ID != g.saved.Position && !p.Reached.ID.IsZero():
-		g.saved.Position = p.Reached.ID
-	case progress.idle.Load() && (g.saved.Run.LagSeconds > 0 || time.Since(g.saved.Run.Checkpointed) > 5*time.Second):
-		lag = 0
+	case s.trailID != "" && (s.Reached.ID != saved.Position || s.trailID != saved.TrailID || begun && !saved.Begin.IsZero()):
+		saved.Table, saved.TrailID, saved.Position, saved.At, saved.Committed = j.table, s.trailID, s.Reached.ID, s.at, s.Reached.Time.UTC()
+		if begun {
+			saved.Begin = home.Start{}
+		}
+	case s.caughtUp() && (saved.Run.LagSeconds > 0 || time.Since(saved.Run.Checkpointed) > 5*time.Second):
+		s.lag = 0
 	default:
 		return nil
 	}
-	g.saved.Run.Checkpoint(lag)
+	saved.Run.Checkpoint(s.lag)
 	return g.save()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
+	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
@@ -81,7 +82,7 @@ func (a *applier) resolveDelivery(ctx context.Context, d *delivery) error {
 			return a.respond(ctx, d, failure, response)
 		}
 		a.log.Warn("trying a change again", "in", response.Delay, "cause", failure)
-		if err := pause(ctx, response.Delay); err != nil {
+		if err := retry.Pause(ctx, response.Delay); err != nil {
 			return err
 		}
 	}
@@ -110,7 +111,7 @@ func (a *applier) respond(ctx context.Context, d *delivery, failure *mapping.Err
 		a.ledger.add(note{index: d.index, how: report.Ignored})
 		return nil
 	case response.Action == rule.Discard:
-		a.ledger.add(note{index: d.index, how: report.Discarded, cause: failure.Message})
+		a.ledger.add(note{index: d.index, to: d.branch().Target, how: report.Discarded, cause: failure.Message})
 		return nil
 	case response.Action == rule.Exception:
 		return a.except(ctx, d, failure)
@@ -135,7 +136,7 @@ func (a *applier) except(ctx context.Context, d *delivery, failure *mapping.Erro
 	if err != nil {
 		return at(d.index, err)
 	}
-	outcome := note{index: d.index, how: report.Discarded, cause: failure.Message + "; the exceptions mapping does not take it"}
+	outcome := note{index: d.index, to: d.branch().Target, how: report.Discarded, cause: failure.Message + "; the exceptions mapping does not take it"}
 	for i := range all {
 		if err := a.noteEventsOf(&all[i]); err != nil {
 			return err
@@ -182,5 +183,9 @@ func (a *applier) applyDelivery(ctx context.Context, d *delivery) (*mapping.Erro
 
 // applyAlone applies all of the changes or none.
 func (a *applier) applyAlone(ctx context.Context, changes ...plan.Change) error {
-	return a.target.Try(ctx, isRejection, func() error { return a.target.Apply(ctx, plan.InOrder(changes)) })
+	err := a.target.Try(ctx, isRejection, func() error { return a.target.Apply(ctx, plan.InOrder(changes)) })
+	if err == nil {
+		a.ledger.counts = countRouted(a.ledger.counts, changes)
+	}
+	return err
 }

@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/hashicorp/go-hclog"
-
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/rule"
@@ -18,7 +17,7 @@ type router struct {
 	scope       scope
 	env         *mapping.Env
 	destination destination
-	log         hclog.Logger
+	live        *live.Process
 	fans        map[*trail.Table]*fan
 	// asks is set if some statement has look-ups.
 	asks    bool
@@ -27,8 +26,8 @@ type router struct {
 	monetary struct{ source, target string }
 }
 
-func newRouter(s scope, env *mapping.Env, d destination, log hclog.Logger) *router {
-	return &router{scope: s, env: env, destination: d, log: log, fans: map[*trail.Table]*fan{}, asks: s.any(func(o *rule.Options) bool { return len(o.Lookups) > 0 })}
+func newRouter(s scope, env *mapping.Env, d destination, p *live.Process) *router {
+	return &router{scope: s, env: env, destination: d, live: p, fans: map[*trail.Table]*fan{}, asks: s.any(func(o *rule.Options) bool { return len(o.Lookups) > 0 })}
 }
 
 // atChange is a fault, found by Trailgate itself, at one of a batch's changes.

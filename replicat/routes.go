@@ -2,6 +2,7 @@ package replicat
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,13 +95,17 @@ func (r *router) resolve(ctx context.Context, table *trail.Table, match mapping.
 		if found == nil {
 			continue
 		}
+		o := &match.Rule.Options
+		o.HandleCollisions = r.live.Orders().HandlesCollisions(target, o.HandleCollisions)
 		otherBounds := via == table.Name && found.Bound != "" && found.Bound != table.Bound
 		if !otherBounds || i == len(match.Names)-1 {
 			return way{mapping.Way{Rule: match.Rule, Via: via, Target: target, Above: found.Ancestors}, found}, nil
 		}
 	}
-	return way{}, fmt.Errorf("the target has no table %s for the changes to %s: create it, or leave the table out with MAPEXCLUDE or --tables", target, table.Name)
+	return way{}, fmt.Errorf("%w %s for the changes to %s: create it, or leave the table out with MAPEXCLUDE or --tables", errNoTable, target, table.Name)
 }
+
+var errNoTable = errors.New("the target has no table")
 
 func (r *router) bind(table *trail.Table, ways ...way) (*fan, error) {
 	f := &fan{plain: true, exceptions: make([]*fan, len(ways))}
@@ -138,7 +143,7 @@ func describe(table *catalog.Table) *mapping.Destination {
 }
 
 func (r *router) warnOf(route *plan.Route, branch *mapping.Branch) {
-	name, o := route.Target.Name.String(), &branch.Rule.Options
+	name := route.Target.Name.String()
 	if rounded := route.Rounded(branch.Computed); len(rounded) > 0 {
 		r.env.WarnOnce("the target has other types than the source, and may round their values", "table", name, "columns", strings.Join(rounded, ", "))
 	}
@@ -146,11 +151,19 @@ func (r *router) warnOf(route *plan.Route, branch *mapping.Branch) {
 		r.env.WarnOnce("the databases differ in lc_monetary, so the same stored money may be shown as another amount",
 			"table", name, "source", r.monetary.source, "target", r.monetary.target)
 	}
-	if key := route.Unindexed(); key != nil && !o.InsertAll && (!o.IgnoreUpdates && !o.InsertUpdates || !o.IgnoreDeletes && !o.InsertDeletes) {
-		for i, column := range key {
-			key[i] = session.Identifier(column)
-		}
-		r.env.WarnOnce(fmt.Sprintf("the target has no index for the key in use, so updates and deletes scan the table: run CREATE INDEX ON %s (%s)",
-			session.Table(route.Target.Name), strings.Join(key, ", ")))
+	if sql := indexSQL(route, branch); sql != "" {
+		r.env.WarnOnce("the target has no index for the key in use, so updates and deletes scan the table: run " + sql)
 	}
+}
+
+// indexSQL returns the statement for an index that the route needs and lacks, or "".
+func indexSQL(route *plan.Route, branch *mapping.Branch) string {
+	key, o := route.Unindexed(), &branch.Rule.Options
+	if key == nil || o.InsertAll || (o.IgnoreUpdates || o.InsertUpdates) && (o.IgnoreDeletes || o.InsertDeletes) {
+		return ""
+	}
+	for i, column := range key {
+		key[i] = session.Identifier(column)
+	}
+	return fmt.Sprintf("CREATE INDEX ON %s (%s)", session.Table(route.Target.Name), strings.Join(key, ", "))
 }

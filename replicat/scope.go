@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
@@ -76,9 +77,10 @@ func (f *filter) wants(table *trail.Table) bool {
 	if ok {
 		return wanted
 	}
-	wanted = len(f.scope.matches(table)) > 0
+	beats := table.Name == heartbeat.Seed
+	wanted = !beats && len(f.scope.matches(table)) > 0
 	f.known[table] = wanted
-	if !wanted && len(f.scope.only) == 0 && !f.warned[table.Name] && !f.scope.Excluded(table.Name, table.Ancestors) {
+	if !wanted && !beats && len(f.scope.only) == 0 && !f.warned[table.Name] && !f.scope.Excluded(table.Name, table.Ancestors) {
 		f.warned[table.Name] = true
 		f.log.Warn("passing over a table that no MAP takes; if that is meant, say so with MAPEXCLUDE", "table", table.Name)
 	}

@@ -25,17 +25,17 @@ func (a *applier) run(ctx context.Context, b *batch, start, end int) error {
 		for _, c := range a.target.Collisions() {
 			a.ledger.addCollision(c)
 		}
-		start = cut
+		start, a.ledger.counts = cut, append(a.ledger.counts, b.draft.counts...)
 	}
 	return nil
 }
 
 // try leaves no trace of work that is rejected.
 func (a *applier) try(ctx context.Context, work func() error) error {
-	notes, forgetAnswers := len(a.ledger.notes), a.drafter.savepoint()
+	notes, counts, forgetAnswers := len(a.ledger.notes), len(a.ledger.counts), a.drafter.savepoint()
 	err := a.target.Try(ctx, isRejection, work)
 	if err != nil {
-		a.ledger.notes = a.ledger.notes[:notes]
+		a.ledger.notes, a.ledger.counts = a.ledger.notes[:notes], a.ledger.counts[:counts]
 		forgetAnswers()
 	}
 	return err

@@ -25,7 +25,7 @@ func (r *router) routeTruncate(ctx context.Context, c *change) (*plan.Truncate, 
 			case way.table == nil:
 			case way.Rule.Truncates != paramfile.Get:
 				if !c.warned {
-					r.log.Warn("TRUNCATE is not applied, because no GETTRUNCATES precedes the MAP", "table", table.Name, "map", way.Rule.Where)
+					r.live.Log.Warn("TRUNCATE is not applied, because no GETTRUNCATES precedes the MAP", "table", table.Name, "map", way.Rule.Where)
 				}
 			case way.Rule.Options.KeepsDeleted():
 				return nil, fmt.Errorf("%s was truncated, and %s keeps deleted rows in %s, but the trail does not say which rows there were: put IGNORETRUNCATES before that MAP",
@@ -37,7 +37,7 @@ func (r *router) routeTruncate(ctx context.Context, c *change) (*plan.Truncate, 
 				return nil, fmt.Errorf("%s was truncated, but target table %s also holds rows of other tables: delete its rows there, and run past this transaction with IGNORETRUNCATES before that MAP",
 					table.Name, way.Target)
 			default:
-				truncate.Tables = append(truncate.Tables, way.table)
+				truncate.Tables, truncate.Sources = append(truncate.Tables, way.table), append(truncate.Sources, table.Name)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
+	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
@@ -76,7 +77,7 @@ func (a *applier) judge(ctx context.Context, tables tableSet, r *rejection) erro
 		return r
 	}
 	a.log.Warn("trying a transaction again", "transaction", r.commit.ID, "in", refused.response.Delay, "cause", r.err)
-	if err := pause(ctx, refused.response.Delay); err != nil {
+	if err := retry.Pause(ctx, refused.response.Delay); err != nil {
 		return err
 	}
 	return errAgain

@@ -193,7 +193,7 @@ func (c *cursor) checkNoLaterFile() error {
 	}
 	c.listed = time.Now()
 	files, next := c.file.files, c.file.Seq+1
-	seqs, err := files.list()
+	seqs, err := files.List()
 	if err != nil {
 		return err
 	}

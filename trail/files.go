@@ -1,6 +1,7 @@
 package trail
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,7 +30,7 @@ func At(prefix string) Files { return In(folder(filepath.Dir(prefix)), filepath.
 // Find returns the existing trail that path names: a prefix, a folder that
 // holds one trail, or a file, which then stands alone.
 func Find(path string) (Files, error) {
-	if seqs, err := At(path).list(); len(seqs) > 0 {
+	if seqs, err := At(path).List(); len(seqs) > 0 {
 		return At(path), err
 	}
 	info, err := os.Stat(path)
@@ -95,8 +96,8 @@ func (f Files) open(seq uint32) (ReadFile, error) {
 	return f.fs.Open(f.name(seq))
 }
 
-// list returns the sequence numbers present, in order.
-func (f Files) list() ([]uint32, error) {
+// List returns the sequence numbers present, in order.
+func (f Files) List() ([]uint32, error) {
 	names, err := f.fs.List()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -114,15 +115,20 @@ func (f Files) list() ([]uint32, error) {
 // Describe reads the first file's header. It returns ErrEnd if there is no
 // file yet.
 func (f Files) Describe() (Info, error) {
-	seqs, err := f.list()
-	if err != nil {
-		return Info{}, err
-	}
-	if len(seqs) == 0 {
-		return Info{}, ErrEnd
-	}
-	h, err := f.readHeader(seqs[0], "")
+	h, _, err := f.first("")
 	return h.Info, err
+}
+
+// first returns the first file's header, and the sequence numbers from there on.
+func (f Files) first(id string) (header, []uint32, error) {
+	seqs, err := f.List()
+	for ; err == nil && len(seqs) > 0; seqs = seqs[1:] {
+		// One may have been purged since the folder was listed.
+		if h, err := f.readHeader(seqs[0], id); !errors.Is(err, fs.ErrNotExist) {
+			return h, seqs, err
+		}
+	}
+	return header{}, nil, cmp.Or(err, ErrEnd)
 }
 
 // errorAt locates err. What a newer release wrote is not damage.

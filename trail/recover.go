@@ -9,7 +9,7 @@ import (
 // recover finds where the last file ends and which commit is its last. Whole
 // blocks beyond the synced offset are kept, since a reader may have seen them.
 func (w *Writer) recover(synced Position) error {
-	seqs, err := w.files.list()
+	seqs, err := w.files.List()
 	if err != nil {
 		return err
 	}

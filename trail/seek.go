@@ -58,14 +58,7 @@ func (r *Reader) seek() error {
 
 // startFile returns the last file that no wanted commit precedes.
 func (r *Reader) startFile() (header, error) {
-	seqs, err := r.files.list()
-	if err != nil {
-		return header{}, err
-	}
-	if len(seqs) == 0 {
-		return header{}, ErrEnd
-	}
-	first, err := r.files.readHeader(seqs[0], r.id)
+	first, seqs, err := r.files.first(r.id)
 	if err != nil {
 		return first, err
 	}

@@ -14,6 +14,8 @@ type WriterOptions struct {
 	// FileSize is the size at which a file is full. It is passed by up to a
 	// block and a record.
 	FileSize int64
+	// FirstSeq numbers the first file, if there is none yet.
+	FirstSeq uint32
 	// Synced is what an earlier Sync returned, if the caller kept it. A trail
 	// that ends before it is refused.
 	Synced Position
@@ -47,7 +49,7 @@ type Writer struct {
 // Start must be called before Write.
 func OpenWriter(files Files, opts WriterOptions) (*Writer, error) {
 	w := &Writer{files: files, fileSize: opts.FileSize, layouts: map[*Table]uint64{}}
-	w.header.ID = opts.ID
+	w.header.ID, w.header.Seq = opts.ID, opts.FirstSeq
 	if err := w.recover(opts.Synced); err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 type checkCommand struct {
-	Files []string `arg:"" name:"file" help:"Parameter files. GLOBALS and included files are the home's."`
+	Files []string `arg:"" name:"file" predictor:"file" help:"Parameter files. GLOBALS and included files are the home's."`
 	JSON  bool     `help:"Print an array of {file, line, column, kind, message}."`
 }
 

@@ -1,28 +1,30 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"strings"
-
-	"golang.org/x/term"
+	"syscall"
 
 	"github.com/trailgate/trailgate/adminclient"
-	"github.com/trailgate/trailgate/extract"
 	"github.com/trailgate/trailgate/internal/demo"
-	"github.com/trailgate/trailgate/replicat"
+	"github.com/trailgate/trailgate/internal/prompt"
 	"github.com/trailgate/trailgate/trail"
 )
 
-// version is set by the Makefile.
-var version = "devel"
+// version is set by the Makefile. After go install, it is the one that Go records.
+var version string
 
 type versionCommand struct{}
 
 func (versionCommand) Run() error {
-	_, err := fmt.Printf("trailgate %s (trail format %d, %s)\n", version, trail.FormatVersion, runtime.Version())
+	info, _ := debug.ReadBuildInfo() // every module build has it
+	_, err := fmt.Printf("trailgate %s (trail format %d, %s)\n", cmp.Or(version, info.Main.Version), trail.FormatVersion, runtime.Version())
 	return err
 }
 
@@ -36,31 +38,19 @@ func (demoCommand) Run(ctx context.Context) error {
 	return demo.Run(ctx, program, os.Stdout)
 }
 
-type extractCommand struct {
-	Group string `arg:"" help:"The Extract's name."`
-	Once  bool   `help:"Capture all that has committed so far, then exit."`
-}
-
-func (c extractCommand) Run(ctx context.Context, env environment) error {
-	return extract.Run(ctx, extract.Options{Home: env.home, Group: c.Group, Once: c.Once, Log: env.log.Named(c.Group)})
-}
-
-type replicatCommand struct {
-	Group string `arg:"" help:"The Replicat's name."`
-	Once  bool   `help:"Apply all that the trail holds now, then exit."`
-}
-
-func (c replicatCommand) Run(ctx context.Context, env environment) error {
-	return replicat.Run(ctx, replicat.Options{Home: env.home, Group: c.Group, Once: c.Once, Log: env.log.Named(c.Group)})
-}
-
 type adminCommand struct {
 	Command []string `short:"c" sep:"none" placeholder:"COMMAND" help:"A command to run. Several run in order, before FILE."`
-	File    string   `arg:"" optional:"" help:"A file of commands. With neither this nor -c, they are read from standard input."`
+	JSON    bool     `help:"Print one object for each command."`
+	File    string   `arg:"" optional:"" predictor:"file" help:"A file of commands. With neither this nor -c, they are read from standard input."`
 }
 
 func (c adminCommand) Run(ctx context.Context, env environment) error {
-	client := adminclient.New(env.home, os.Stdout, env.log)
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	client := adminclient.New(adminclient.Options{Home: env.home, Program: program, Out: os.Stdout, JSON: c.JSON, Log: env.log, Interactive: true})
+	defer client.Close()
 	if len(c.Command) > 0 {
 		// As the lines of one script, they are numbered in messages.
 		if err := client.Run(ctx, "-c", strings.NewReader(strings.Join(c.Command, "\n"))); err != nil {
@@ -77,8 +67,15 @@ func (c adminCommand) Run(ctx context.Context, env environment) error {
 		return client.Run(ctx, c.File, file)
 	case len(c.Command) > 0:
 		return nil
-	case term.IsTerminal(int(os.Stdin.Fd())):
-		return client.Prompt(ctx, os.Stdin, report)
+	case prompt.Available():
+		return atPrompt(client.Prompt)
 	}
 	return client.Run(ctx, "stdin", os.Stdin)
+}
+
+// atPrompt leaves Ctrl-C to the prompt, where it cancels only a command.
+func atPrompt(run func(context.Context, func(error)) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	return run(ctx, report)
 }

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -14,25 +13,36 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/logs"
 	"github.com/trailgate/trailgate/internal/terminal"
 )
 
 type commandLine struct {
-	Home string `help:"The folder that holds dirprm, dirdat and dirchk." env:"TRAILGATE_HOME" default:"." placeholder:"DIR"`
+	Home string `help:"The folder that holds dirprm, dirdat and dirchk." env:"TRAILGATE_HOME" default:"." placeholder:"DIR" predictor:"file"`
+	Log  string `help:"How standard error is logged to: text, json or none." enum:"text,json,none" default:"text" placeholder:"FORM"`
 
-	Demo     demoCommand     `cmd:"" help:"Replicate a shop between two throwaway servers, and verify the copy."`
-	Admin    adminCommand    `cmd:"" help:"Set up and inspect groups."`
-	Extract  extractCommand  `cmd:"" help:"Run an Extract: capture the source's changes into a trail."`
-	Replicat replicatCommand `cmd:"" help:"Run a Replicat: apply a trail to the target."`
-	Replay   replayCommand   `cmd:"" help:"Apply trail files without a home or a source, or print them as SQL."`
-	Checkprm checkCommand    `cmd:"" help:"Check parameter files, without a connection."`
-	Version  versionCommand  `cmd:"" help:"Print the version."`
+	Demo       demoCommand       `cmd:"" help:"Replicate a shop between two throwaway servers, and verify the copy."`
+	Admin      adminCommand      `cmd:"" help:"Set up, run and inspect groups, as in GGSCI."`
+	Extract    extractCommand    `cmd:"" help:"Run an Extract: capture the source's changes into a trail."`
+	Replicat   replicatCommand   `cmd:"" help:"Run a Replicat: apply a trail to the target."`
+	Manager    managerCommand    `cmd:"" help:"Run the Manager: restart groups, purge trails, serve metrics."`
+	Replay     replayCommand     `cmd:"" help:"Apply trail files without a home or a source, or print them as SQL."`
+	Logdump    logdumpCommand    `cmd:"" help:"Show, count or verify the changes in trail files."`
+	Checkprm   checkCommand      `cmd:"" help:"Check parameter files, without a connection."`
+	Completion completionCommand `cmd:"" help:"Print the script that makes a shell complete these commands."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 // environment is what every command gets.
 type environment struct {
 	home string
 	log  hclog.Logger
+}
+
+// processLog is for a process that has a LOGLEVEL of its own.
+func (e environment) processLog(name string) hclog.Logger {
+	e.log.SetLevel(hclog.Debug)
+	return e.log.Named(name)
 }
 
 // Exit statuses.
@@ -47,6 +57,7 @@ func run() int {
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("trailgate"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("GoldenGate-style replication for PostgreSQL and YugabyteDB."))
+	answerShell(parser)
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "trailgate: %s\nRun `trailgate --help`, or `trailgate COMMAND --help`.\n", terminal.Text(withoutSecrets(err.Error(), os.Args[1:])))
@@ -57,8 +68,16 @@ func run() int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	command.BindTo(ctx, (*context.Context)(nil))
-	log := hclog.New(&hclog.LoggerOptions{Output: terminal.Writer(os.Stderr)})
-	if err := command.Run(environment{home: line.Home, log: log}); err != nil {
+	log := hclog.NewNullLogger()
+	if line.Log != "none" {
+		log = logs.New(os.Stderr, line.Log == "json")
+		log.SetLevel(hclog.Info)
+	}
+	switch err := command.Run(environment{home: line.Home, log: log}); {
+	case err != nil && line.Log == "json":
+		log.Error(describe(err))
+		return exitFailed
+	case err != nil:
 		report(err)
 		return exitFailed
 	}
@@ -78,12 +97,10 @@ func withoutSecrets(message string, args []string) string {
 	return message
 }
 
-func report(err error) {
-	message := withoutSecrets(err.Error(), urlsAmong(os.Args[1:]))
-	if errors.Is(err, context.Canceled) {
-		message = "interrupted before the end"
-	}
-	fmt.Fprintln(os.Stderr, "trailgate:", terminal.Text(message))
+func report(err error) { fmt.Fprintln(os.Stderr, "trailgate:", terminal.Text(describe(err))) }
+
+func describe(err error) string {
+	return strings.ReplaceAll(withoutSecrets(err.Error(), urlsAmong(os.Args[1:])), context.Canceled.Error(), "interrupted before the end")
 }
 
 // urlsAmong finds addresses, which may have been given in place of a path. One

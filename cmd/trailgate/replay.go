@@ -17,10 +17,10 @@ import (
 )
 
 type replayCommand struct {
-	Trail  string    `arg:"" help:"A prefix such as dirdat/sa, a folder that holds one trail, or a file."`
+	Trail  string    `arg:"" predictor:"file" help:"A prefix such as dirdat/sa, a folder that holds one trail, or a file."`
 	To     string    `xor:"destination" placeholder:"URL" help:"The target database."`
 	SQL    bool      `xor:"destination" help:"Print SQL for psql instead of applying it."`
-	Params string    `placeholder:"FILE" help:"A Replicat's parameter file, for its MAP statements, options and checkpoint."`
+	Params string    `placeholder:"FILE" predictor:"file" help:"A Replicat's parameter file, for its MAP statements, options and checkpoint."`
 	Tables []pattern `sep:"none" placeholder:"PATTERN" help:"Replay only the source tables that match. May be repeated."`
 	After  point     `placeholder:"POSITION|TIME" help:"Start after this commit position or time."`
 	Until  point     `placeholder:"POSITION|TIME" help:"Stop before this commit position or time."`
@@ -49,7 +49,7 @@ func (c *replayCommand) Run(ctx context.Context, env environment) error {
 	c.After.echo(progress, "Starting after")
 	c.Until.echo(progress, "Stopping before")
 	start := time.Now()
-	opts.Log, opts.Progress = env.log, func(p replicat.Progress) {
+	opts.Log, opts.Progress = env.processLog(""), func(p replicat.Progress) {
 		changes := p.Changes + p.Pending
 		fmt.Fprintf(progress, "%s: %d transactions, %d changes, %.0f changes/s\n", cmp.Or(p.File, "starting"), p.Transactions, changes, float64(changes)/time.Since(start).Seconds())
 	}

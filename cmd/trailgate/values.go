@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/logdump"
 	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat"
@@ -17,6 +18,14 @@ type pattern struct{ paramfile.Pattern }
 
 func (p *pattern) UnmarshalText(text []byte) (err error) {
 	p.Pattern, err = paramfile.ParsePattern(string(text))
+	return err
+}
+
+// operation is the value of --op.
+type operation struct{ op trail.Op }
+
+func (o *operation) UnmarshalText(text []byte) (err error) {
+	o.op, err = logdump.ParseOp(string(text))
 	return err
 }
 
@@ -40,6 +49,8 @@ func (p *point) UnmarshalText(text []byte) (err error) {
 	}
 	return err
 }
+
+func (p *point) reachedBy(c *trail.Commit) bool { return replicat.Point(*p).ReachedBy(c) }
 
 func (p *point) echo(w io.Writer, what string) {
 	if !p.Time.IsZero() {

@@ -5,9 +5,11 @@ import (
 	"context"
 	_ "embed"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -21,6 +23,8 @@ type Relation struct {
 	Logged      bool           `json:"logged"`
 	Owned       bool           `json:"owned"` // the session's role may alter it
 	Identity    trail.Identity `json:"identity"`
+	// Checkpoints is set if it has the columns of a checkpoint table, which may have any name.
+	Checkpoints bool `json:"checkpoints"`
 	// PrimaryKey and IdentityIndex are set if there is one that can serve as
 	// a replica identity: not deferrable, and with columns that are all sent.
 	PrimaryKey    bool `json:"primary_key"`
@@ -67,9 +71,21 @@ func OtherKind(ctx context.Context, conn *pgx.Conn, name trail.Name) (kind strin
 	return kind, err
 }
 
-// PublicationsOmittingGenerated returns those that publish the table's updates
-// or deletes without all its generated columns. It needs PostgreSQL 18.
+// PublicationsOfChanges returns those that publish the table's updates or deletes.
+func PublicationsOfChanges(ctx context.Context, conn *pgx.Conn, r Relation) ([]string, error) {
+	return publicationsOf(ctx, conn, r, "true")
+}
+
+// PublicationsOmittingGenerated returns those of them that leave out one of its
+// generated columns. It needs PostgreSQL 18.
 func PublicationsOmittingGenerated(ctx context.Context, conn *pgx.Conn, r Relation) ([]string, error) {
+	if r.Virtual {
+		return PublicationsOfChanges(ctx, conn, r)
+	}
+	return publicationsOf(ctx, conn, r, "p.pubgencols <> 's'")
+}
+
+func publicationsOf(ctx context.Context, conn *pgx.Conn, r Relation, condition string) ([]string, error) {
 	var schemas, tables []string
 	for _, name := range append([]trail.Name{r.Name}, r.Ancestors...) {
 		schemas, tables = append(schemas, name.Schema), append(tables, name.Table)
@@ -77,6 +93,26 @@ func PublicationsOmittingGenerated(ctx context.Context, conn *pgx.Conn, r Relati
 	rows, _ := conn.Query(ctx, `
 		SELECT DISTINCT pubname::text FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
 		WHERE (t.schemaname::text, t.tablename::text) IN (SELECT * FROM unnest($1::text[], $2::text[]))
-		  AND (p.pubupdate OR p.pubdelete) AND (p.pubgencols <> 's' OR $3)`, schemas, tables, r.Virtual)
+		  AND (p.pubupdate OR p.pubdelete) AND `+condition, schemas, tables)
 	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+// IdentitySQL returns the statement that sets a table's replica identity.
+func IdentitySQL(table trail.Name, identity trail.Identity) string {
+	return "ALTER TABLE ONLY " + session.Table(table) + " REPLICA IDENTITY " + strings.ToUpper(string(identity))
+}
+
+// WantedIdentity returns the least that identifies the table's rows, or what it has if that is more.
+func (r Relation) WantedIdentity(yugabyte bool) trail.Identity {
+	switch {
+	case r.Identity == trail.IdentityFull:
+		return trail.IdentityFull
+	case yugabyte && r.PrimaryKey && r.Identity != trail.IdentityDefault: // it cannot stream USING INDEX
+		return trail.IdentityChange
+	case r.Keyed():
+		return r.Identity
+	case r.PrimaryKey:
+		return trail.IdentityDefault
+	}
+	return trail.IdentityFull
 }

@@ -14,6 +14,7 @@ SELECT json_build_object(
   'partitioned', c.relkind = 'p',
   'logged', c.relpersistence = 'p',
   'owned', pg_has_role(c.relowner, 'USAGE'),
+  'checkpoints', (SELECT count(*) = 3 FROM pg_attribute WHERE attrelid = c.oid AND attname IN ('trail_id', 'commit_position', 'partial_changes')),
   'identity', CASE c.relreplident WHEN 'd' THEN 'default' WHEN 'i' THEN 'index' WHEN 'f' THEN 'full' WHEN 'c' THEN 'change' ELSE 'nothing' END,
   'primary_key', keys.primary_key,
   'identity_index', keys.identity_index,

@@ -42,6 +42,7 @@ type Table struct {
 type Column struct {
 	Name           string `json:"name"`
 	NotNull        bool   `json:"not_null"`
+	HasDefault     bool   `json:"has_default"`
 	Generated      bool   `json:"generated"`
 	AlwaysIdentity bool   `json:"always_identity"`
 	Virtual        bool   `json:"virtual"` // generated, and never stored

@@ -29,6 +29,7 @@ SELECT json_build_object(
     SELECT json_agg(json_build_object(
       'name', a.attname,
       'not_null', a.attnotnull,
+      'has_default', a.atthasdef OR a.attidentity <> '' OR (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = a.atttypid),
       'generated', attgenerated <> '',
       'virtual', attgenerated = 'v',
       'type', format_type(a.atttypid, a.atttypmod),

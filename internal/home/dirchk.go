@@ -1,19 +1,13 @@
 package home
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/google/renameio/v2"
 )
-
-// dirchkVersion is the format of the files in dirchk.
-const dirchkVersion = 1
 
 // Records are the files of one kind in dirchk, one for each group.
 type Records[T any] struct {
@@ -44,11 +38,6 @@ func (h Home) Replicats() Records[Replicat] {
 	}}
 }
 
-type envelope[T any] struct {
-	Version int `json:"version"`
-	Record  T   `json:"record"`
-}
-
 func (r Records[T]) path(group string) string {
 	return r.home.Path(filepath.Join("dirchk", group+r.extension))
 }
@@ -61,41 +50,14 @@ func (r Records[T]) Has(group string) bool {
 
 // Load reads a group's record.
 func (r Records[T]) Load(group string) (record T, err error) {
-	data, err := os.ReadFile(r.path(group))
-	if errors.Is(err, fs.ErrNotExist) {
-		return record, errors.New(r.absent(group))
+	if record, err = load[T](r.path(group)); errors.Is(err, fs.ErrNotExist) {
+		err = errors.New(r.absent(group))
 	}
-	if err != nil {
-		return record, err
-	}
-	var stored envelope[json.RawMessage]
-	if err = json.Unmarshal(data, &stored); stored.Version > dirchkVersion {
-		return record, fmt.Errorf("%s has format version %d, from a newer Trailgate; upgrade to use it", r.path(group), stored.Version)
-	}
-	if err == nil {
-		err = json.Unmarshal(stored.Record, &record)
-	}
-	if err != nil {
-		return record, fmt.Errorf("%s is damaged (%w); restore it from a backup of the home", r.path(group), err)
-	}
-	return record, nil
+	return record, err
 }
 
 // Save replaces a group's record, atomically and durably.
-func (r Records[T]) Save(group string, record T) error {
-	data, err := json.MarshalIndent(envelope[T]{dirchkVersion, record}, "", "  ")
-	if err != nil {
-		return err
-	}
-	folder := filepath.Dir(r.path(group))
-	if err := MakeFolder(folder); err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(r.path(group), append(data, '\n'), 0o640, renameio.WithTempDir(folder)); err != nil {
-		return err
-	}
-	return syncFolder(folder)
-}
+func (r Records[T]) Save(group string, record T) error { return save(r.path(group), record, 0o640) }
 
 // Delete removes a group's record.
 func (r Records[T]) Delete(group string) error { return os.Remove(r.path(group)) }

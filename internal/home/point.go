@@ -12,6 +12,8 @@ import (
 type Point struct {
 	LSN  uint64    `json:"lsn,omitempty"`
 	Time time.Time `json:"time,omitzero"`
+	// With is set if the transaction at LSN itself lies after the point.
+	With bool `json:"with,omitempty"`
 }
 
 // IsZero reports whether p names no place.
@@ -35,9 +37,17 @@ func (p Point) Passed(other Point) bool {
 // IsAt reports whether an Extract at position has nothing left to skip before p.
 func (p Point) IsAt(position trail.CommitID) bool { return p.LSN != 0 && position.LSN+1 >= p.LSN }
 
+// Precedes reports whether an Extract that begins at p wants a transaction.
+func (p Point) Precedes(c *trail.Commit) bool {
+	if p.LSN == 0 {
+		return !c.Time.Before(p.Time)
+	}
+	return c.ID.LSN > p.LSN || p.With && c.ID.LSN == p.LSN
+}
+
 // Skips words what an Extract that begins at p leaves out.
 func (p Point) Skips() string {
-	if p.LSN == 0 {
+	if p.LSN == 0 || p.With {
 		return "what committed before " + p.String()
 	}
 	return "what committed up to " + p.String()

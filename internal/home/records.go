@@ -1,8 +1,6 @@
 package home
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -22,6 +20,7 @@ type Extract struct {
 	Committed time.Time `json:"committed,omitzero"`
 	// Begin, until capture gets there, is the point before which all is skipped.
 	Begin Point `json:"begin,omitzero"`
+	Setup Setup `json:"setup,omitzero"`
 	Run   Run   `json:"run"`
 }
 
@@ -30,6 +29,7 @@ type Trail struct {
 	Prefix    string         `json:"prefix"`
 	ID        string         `json:"id"`
 	Megabytes int            `json:"megabytes"`
+	FirstSeq  uint32         `json:"first_seq,omitempty"`
 	Synced    trail.Position `json:"synced"`
 }
 
@@ -48,42 +48,48 @@ func (h Home) WriterOf(prefix string) (string, error) {
 	return "", err
 }
 
+// Setup is what ADD EXTRACT or ADD REPLICAT said of a group's files. Empty paths are the usual ones.
+type Setup struct {
+	Params      string    `json:"params,omitempty"`
+	Report      string    `json:"report,omitempty"`
+	Description string    `json:"description,omitempty"`
+	Added       time.Time `json:"added,omitzero"`
+}
+
 // Replicat is what the home knows of a Replicat. Its checkpoint proper is in
 // the target, with the rows.
 type Replicat struct {
 	Trail string `json:"trail"`
-	// Position is the last commit known to be applied, for display.
-	Position trail.CommitID `json:"position"`
-	Run      Run            `json:"run"`
+	// Table holds the checkpoint. Unless it was named, it is zero until the first run.
+	Table trail.Name `json:"checkpoint_table,omitzero"`
+	// Position is the last commit of trail TrailID that the target is known to
+	// have flushed. Files are purged on the strength of it.
+	Position  trail.CommitID `json:"position"`
+	TrailID   string         `json:"trail_id,omitempty"`
+	At        trail.Position `json:"at,omitzero"`
+	Committed time.Time      `json:"committed,omitzero"`
+	// Begin is where it has been told to start, until it has applied something from there.
+	Begin Start `json:"begin,omitzero"`
+	// KeepDiscards spares the discard file at the next start: it has just got a skipped transaction.
+	KeepDiscards bool  `json:"keep_discards,omitempty"`
+	Setup        Setup `json:"setup,omitzero"`
+	Run          Run   `json:"run"`
 }
 
-// Run is the state of a group's current or last process.
-type Run struct {
-	// Running stays set if the process is killed.
-	Running bool `json:"running"`
-	// Failure is why it ended, if that was not by request.
-	Failure      string    `json:"failure,omitempty"`
-	Checkpointed time.Time `json:"checkpointed,omitzero"`
-	LagSeconds   float64   `json:"lag_seconds"`
+// Start is a place in a trail. At most one field is set.
+type Start struct {
+	After trail.CommitID `json:"after,omitzero"`
+	// Time is that of the earliest commit that is wanted.
+	Time time.Time `json:"time,omitzero"`
 }
 
-// Checkpoint notes that the group has just saved its place.
-func (r *Run) Checkpoint(lag time.Duration) {
-	r.Checkpointed, r.LagSeconds = time.Now().UTC(), max(lag, 0).Seconds()
-}
+// IsZero reports whether s names no place.
+func (s Start) IsZero() bool { return s.After.IsZero() && s.Time.IsZero() }
 
-// Begin notes that a process has started.
-func (r *Run) Begin() { r.Running, r.Failure = true, "" }
-
-// End notes how the process ends, and returns its result. A request to stop is
-// no failure, but a run with --once that it cuts short has not done its job.
-func (r *Run) End(err error, once bool) error {
-	r.Running = false
-	switch {
-	case errors.Is(err, context.Canceled) && !once:
-		return nil
-	case err != nil && !errors.Is(err, context.Canceled):
-		r.Failure = err.Error()
+// Skips words what a Replicat that starts at s leaves out.
+func (s Start) Skips() string {
+	if s.After.IsZero() {
+		return Point{Time: s.Time}.Skips()
 	}
-	return err
+	return "what committed up to " + s.After.String()
 }

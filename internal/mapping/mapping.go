@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -50,6 +51,11 @@ func (s Selection) Matches(name trail.Name, ancestors []trail.Name) []Match {
 		}
 	}
 	return matches
+}
+
+// MatchesOf is Matches for a table of a database. No wildcard selects a checkpoint table.
+func (s Selection) MatchesOf(r catalog.Relation) []Match {
+	return slices.DeleteFunc(s.Matches(r.Name, r.Ancestors), func(m Match) bool { return r.Checkpoints && m.Rule.Source.IsWildcard() })
 }
 
 // Selects reports whether a pattern names a table.

@@ -1,5 +1,3 @@
-// Package ops holds the operations that administer a home, apart from any way
-// of asking for them or showing their results.
 package ops
 
 import (
@@ -7,117 +5,79 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/google/uuid"
-
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/home"
-	"github.com/trailgate/trailgate/trail"
+	"github.com/trailgate/trailgate/internal/syntax"
+	"github.com/trailgate/trailgate/paramfile"
 )
 
-// locked runs change while no process runs the group.
-func locked(ctx context.Context, h home.Home, group string, change func() error) error {
-	_, unlock, err := h.Lock(ctx, group)
-	if err != nil {
-		return err
+// CreateFolders makes all of the home's folders, and returns their names.
+func (a Admin) CreateFolders() ([]string, error) {
+	folders := []string{"dirprm", "dirdat", "dirchk", "dirrpt", "dirpcs", "dircrd", "dirtmp"}
+	for _, folder := range folders {
+		if err := home.MakeFolder(a.Home.Path(folder)); err != nil {
+			return nil, err
+		}
 	}
-	defer unlock()
-	return change()
+	return folders, nil
 }
 
-func add[T any](ctx context.Context, h home.Home, records home.Records[T], group string, record T) error {
-	exists := func() error {
-		if h.Extracts().Has(group) || h.Replicats().Has(group) {
+func add[T any](ctx context.Context, a Admin, records home.Records[T], group string, record T) error {
+	if syntax.IsReserved(group) {
+		return fmt.Errorf("commands would take %s for a keyword: choose another name", group)
+	}
+	// The home's lock also keeps a purge from overlooking a new reader.
+	return a.Home.Exclusively(ctx, func() error {
+		if a.Home.Extracts().Has(group) || a.Home.Replicats().Has(group) {
 			return fmt.Errorf("a group named %s already exists; choose another name, or DELETE it first", group)
 		}
+		return a.locked(ctx, group, func() error { return records.Save(group, record) })
+	})
+}
+
+// AlterSetup changes those of a stopped group's paths that are given, and its description.
+func (a Admin) AlterSetup(ctx context.Context, g Group, s home.Setup) error {
+	change := func(old *home.Setup) error {
+		old.Params, old.Report, old.Description = cmp.Or(s.Params, old.Params), cmp.Or(s.Report, old.Report), cmp.Or(s.Description, old.Description)
 		return nil
 	}
-	if err := exists(); err != nil { // it may be running, and then the lock would be blamed
-		return err
+	if g.Process == paramfile.Extract {
+		return edit(ctx, a.Home.Extracts(), g.Name, func(e *home.Extract) error { return change(&e.Setup) })
 	}
-	return locked(ctx, h, group, func() error {
-		if err := exists(); err != nil {
-			return err
-		}
-		return records.Save(group, record)
-	})
-}
-
-// AddReplicat creates a Replicat that reads the trail with the given prefix.
-func AddReplicat(ctx context.Context, h home.Home, group, prefix string) error {
-	if err := checkPrefix(prefix); err != nil {
-		return err
-	}
-	return add(ctx, h, h.Replicats(), group, home.Replicat{Trail: prefix})
-}
-
-func checkPrefix(prefix string) error {
-	if strings.HasSuffix(prefix, "/") || strings.HasPrefix(filepath.Base(prefix), ".") {
-		return fmt.Errorf("%s is not a trail's prefix: give the folder and the start of the files' names, such as dirdat/aa", prefix)
-	}
-	return nil
-}
-
-// AddTrail gives an Extract a trail to write, from where it has got to.
-func AddTrail(ctx context.Context, h home.Home, group, prefix string, megabytes int) error {
-	if err := checkPrefix(prefix); err != nil {
-		return err
-	}
-	return locked(ctx, h, group, func() error {
-		extract, err := h.Extracts().Load(group)
-		if err != nil {
-			return err
-		}
-		if err := checkTrailIsFree(h, prefix); err != nil {
-			return err
-		}
-		extract.Trails = append(extract.Trails, home.Trail{Prefix: prefix, ID: uuid.NewString(), Megabytes: megabytes})
-		return h.Extracts().Save(group, extract)
-	})
-}
-
-// DeleteTrail takes a trail from its Extract. The files stay.
-func DeleteTrail(ctx context.Context, h home.Home, prefix string) error {
-	group, err := h.WriterOf(prefix)
-	if group == "" {
-		return cmp.Or(err, fmt.Errorf("no Extract of home %s has the trail %s", h, prefix))
-	}
-	return locked(ctx, h, group, func() error {
-		extract, err := h.Extracts().Load(group)
-		if err != nil {
-			return err
-		}
-		extract.Trails = slices.DeleteFunc(extract.Trails, func(t home.Trail) bool { return h.SamePath(t.Prefix, prefix) })
-		return h.Extracts().Save(group, extract)
-	})
-}
-
-func checkTrailIsFree(h home.Home, prefix string) error {
-	writer, err := h.WriterOf(prefix)
-	if err != nil {
-		return err
-	}
-	if writer != "" {
-		return fmt.Errorf("%s is the trail of Extract %s, and a trail has one writer: choose another prefix", prefix, writer)
-	}
-	if _, err = trail.At(h.Path(prefix)).Describe(); err == nil {
-		return fmt.Errorf("files of an earlier trail lie at %s: choose another prefix, or move them away", prefix)
-	}
-	if errors.Is(err, trail.ErrEnd) {
-		return nil
-	}
-	return err
+	return edit(ctx, a.Home.Replicats(), g.Name, func(r *home.Replicat) error { return change(&r.Setup) })
 }
 
 // Delete forgets a group. Its parameter file, its trail and what it has in
 // its database all stay.
-func Delete[T any](ctx context.Context, records home.Records[T], group string) error {
-	_, unlock, err := home.Claim(ctx, records, group)
-	if err != nil {
-		return err
+func (a Admin) Delete(ctx context.Context, g Group) error {
+	if g == Manager {
+		return errors.New("the Manager is no group; STOP MGR ends it")
 	}
-	defer unlock()
-	return records.Delete(group)
+	return a.locked(ctx, g.Name, func() error {
+		loss := fmt.Sprintf("%s loses its checkpoint, so its trails cannot be continued.", g)
+		if g.Process == paramfile.Replicat {
+			r, _ := a.Home.Replicats().Load(g.Name) // a damaged record can be deleted too
+			loss = fmt.Sprintf("%s no longer keeps its trail's files from being purged. Its checkpoint stays in the target's %s, until DECOMMISSION %s.",
+				g, cmp.Or(r.Table, checkpoint.Default), g.Name)
+		}
+		if err := a.Approve(loss); err != nil {
+			return err
+		}
+		if a.Home.Registrations().Has(g.Name) {
+			a.Log.Warn(orphanWarning(g.Name))
+		}
+		return a.forget(g)
+	})
+}
+
+func orphanWarning(group string) string {
+	return "the slot of " + group + " has no Extract, and still makes the source keep its log; UNREGISTER EXTRACT " + group + " drops it"
+}
+
+func (a Admin) forget(g Group) error {
+	if g.Process == paramfile.Extract {
+		return a.Home.Extracts().Delete(g.Name)
+	}
+	return a.Home.Replicats().Delete(g.Name)
 }

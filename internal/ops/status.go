@@ -1,12 +1,14 @@
 package ops
 
 import (
-	"fmt"
+	"cmp"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // State is whether a group runs and, if not, how it ended.
@@ -19,75 +21,94 @@ const (
 	Abended State = "ABENDED"
 )
 
-// Status is a group as INFO ALL shows it.
+// Status is what the home's own files say of a process.
 type Status struct {
-	Process paramfile.Process
-	Group   string
-	State   State
+	Group
+	State State `json:"status"`
 	// Cause says why an abended group ended.
-	Cause string
-	// Checkpointed is zero, and Lag with it, before the first checkpoint.
-	Checkpointed time.Time
-	Lag          time.Duration
-	// Expires is when the source gives up on an Extract that is not running, if it does.
-	Expires time.Time
-	// Begin is the point up to which an Extract has yet to skip, if any.
-	Begin home.Point
+	Cause       string    `json:"cause,omitempty"`
+	PID         int       `json:"pid,omitempty"`
+	Description string    `json:"description,omitempty"`
+	Added       time.Time `json:"added,omitzero"`
+	// Checkpointed is zero, and the lag with it, before the first checkpoint.
+	Checkpointed time.Time      `json:"checkpointed,omitzero"`
+	LagSeconds   float64        `json:"lag_seconds"`
+	Position     trail.CommitID `json:"position"`
+	Committed    time.Time      `json:"committed,omitzero"`
+	// Skips words what the group has been told to skip, and has not yet.
+	Skips           string      `json:"skips,omitempty"`
+	Trails          []Trail     `json:"trails,omitempty"`
+	CheckpointTable trail.Name  `json:"checkpoint_table,omitzero"`
+	Runs            []home.Span `json:"runs,omitempty"`
 }
 
-// Statuses returns the Extracts, then the Replicats, each by name.
-func Statuses(h home.Home) ([]Status, error) {
-	if _, err := os.Stat(h.Path(".")); err != nil {
-		return nil, fmt.Errorf("there is no such home: %w", err)
-	}
-	extracts, err := statuses(h, paramfile.Extract, h.Extracts(), func(e home.Extract) home.Run { return e.Run })
-	if err != nil {
-		return nil, err
-	}
-	for i, s := range extracts {
-		record, err := h.Extracts().Load(s.Group)
-		if err != nil {
-			return nil, err
-		}
-		if extracts[i].Begin = record.Begin; s.State == Running || !h.Registrations().Has(s.Group) {
-			continue
-		}
-		reg, err := h.Registrations().Load(s.Group)
-		if err != nil {
-			return nil, err
-		}
-		extracts[i].Expires = reg.Expiry(s.Checkpointed)
-	}
-	replicats, err := statuses(h, paramfile.Replicat, h.Replicats(), func(r home.Replicat) home.Run { return r.Run })
-	return append(extracts, replicats...), err
+// Trail is one that a group writes or reads, and how far it has.
+type Trail struct {
+	Prefix    string `json:"prefix"`
+	Seq       uint32 `json:"seqno"`
+	Offset    int64  `json:"rba"`
+	Megabytes int    `json:"megabytes,omitempty"`
+	// Disk is filled in by Inspect.
+	Disk Disk `json:"disk,omitzero"`
 }
 
-func statuses[T any](h home.Home, process paramfile.Process, records home.Records[T], runOf func(T) home.Run) (all []Status, err error) {
-	groups, err := records.Groups()
-	if err != nil {
-		return nil, err
+// Status makes a group whose files cannot be read count as abended, so that it hides no other.
+func (a Admin) Status(g Group) Status {
+	// The lock first: a process that stops writes its record, then lets go.
+	runner, err := a.Home.Runner(g.Name)
+	s := Status{Group: g, State: Stopped, PID: runner.PID}
+	var run home.Run
+	if err == nil && g != Manager {
+		if run, err = a.load(&s); run.Running && runner.PID == 0 { // or it has only just started
+			runner, err = a.Home.Runner(g.Name)
+		}
 	}
-	for _, group := range groups {
-		// The lock first: a process that stops writes its record, then lets go.
-		alive, err := h.Alive(group)
-		if err != nil {
-			return nil, err
+	s.PID, s.Checkpointed, s.LagSeconds, s.Runs = runner.PID, run.Checkpointed, run.LagSeconds, run.History
+	switch {
+	case runner.PID != 0:
+		s.State = Running
+	case err != nil:
+		s.State, s.Cause = Abended, err.Error()
+	case run.Running:
+		s.State, s.Cause = Abended, "the process was killed, or its machine went down; it can be started again"
+		if strings.Contains(a.output(g), "\ngoroutine ") {
+			s.Cause = "the process crashed, as " + a.Home.OutputPath(g.Name) + " shows; it can be started again"
 		}
-		record, err := records.Load(group)
-		if err != nil {
-			return nil, err
-		}
-		run := runOf(record)
-		s := Status{Process: process, Group: group, State: Stopped, Checkpointed: run.Checkpointed, Lag: time.Duration(run.LagSeconds * float64(time.Second))}
-		switch {
-		case alive:
-			s.State = Running
-		case run.Running:
-			s.State, s.Cause = Abended, "the process was killed, or its machine went down; it can be started again"
-		case run.Failure != "":
-			s.State, s.Cause = Abended, run.Failure
-		}
-		all = append(all, s)
+	case run.Failure != "":
+		s.State, s.Cause = Abended, run.Failure
 	}
-	return all, nil
+	return s
+}
+
+func (a Admin) load(s *Status) (home.Run, error) {
+	if s.Process == paramfile.Replicat {
+		r, err := a.Home.Replicats().Load(s.Name)
+		s.Description, s.Added, s.Position, s.Committed, s.CheckpointTable = r.Setup.Description, r.Setup.Added, r.Position, r.Committed, r.Table
+		if s.Trails = []Trail{{Prefix: r.Trail, Seq: r.At.Seq, Offset: r.At.Offset}}; !r.Begin.IsZero() {
+			s.Skips = r.Begin.Skips()
+		}
+		return r.Run, err
+	}
+	e, err := a.Home.Extracts().Load(s.Name)
+	if s.Description, s.Added, s.Position, s.Committed = e.Setup.Description, e.Setup.Added, e.Position, e.Committed; !e.Begin.IsZero() {
+		s.Skips = e.Begin.Skips()
+	}
+	for _, t := range e.Trails {
+		s.Trails = append(s.Trails, Trail{Prefix: t.Prefix, Seq: cmp.Or(t.Synced.Seq, t.FirstSeq), Offset: t.Synced.Offset, Megabytes: t.Megabytes})
+	}
+	return e.Run, err
+}
+
+// output returns what the last process that was started in the background has said on its way out.
+func (a Admin) output(g Group) string {
+	text, _ := os.ReadFile(a.Home.OutputPath(g.Name)) // there may have been none
+	return strings.TrimPrefix(strings.TrimSpace(string(text)), "trailgate: ")
+}
+
+// SinceCheckpoint is zero before the first.
+func (s Status) SinceCheckpoint() time.Duration {
+	if s.Checkpointed.IsZero() {
+		return 0
+	}
+	return max(time.Since(s.Checkpointed), 0)
 }

@@ -30,9 +30,14 @@ type Discards struct {
 	dirty   bool
 }
 
+// DiscardPath returns where a group's discard file is.
+func DiscardPath(h home.Home, group string, options rule.Discards) string {
+	return h.Path(cmp.Or(options.Path, filepath.Join("dirrpt", group+".dsc")))
+}
+
 // OpenDiscards empties the group's file, if the parameters say PURGE.
 func OpenDiscards(h home.Home, group string, options rule.Discards, log hclog.Logger) (*Discards, error) {
-	options.Path = h.Path(cmp.Or(options.Path, filepath.Join("dirrpt", group+".dsc")))
+	options.Path = DiscardPath(h, group, options)
 	options.MaxBytes = cmp.Or(options.MaxBytes, defaultMaxBytes)
 	if options.Purge {
 		if err := os.Truncate(options.Path, 0); err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -40,6 +45,14 @@ func OpenDiscards(h home.Home, group string, options rule.Discards, log hclog.Lo
 		}
 	}
 	return &Discards{options: options, log: log}, nil
+}
+
+// String says where entries go.
+func (d *Discards) String() string {
+	if d.options.Off {
+		return "the log, without their values"
+	}
+	return d.options.Path
 }
 
 // Entry is a discarded change.

@@ -29,6 +29,9 @@ func (e Event) Log(log hclog.Logger, changes int64) {
 	if e.Actions&rule.IgnoreTransaction != 0 {
 		log.Warn("an event leaves its transaction out")
 	}
+	if e.Actions&rule.Suspend != 0 {
+		log.Warn("an event suspends the group after its transaction, until SEND with RESUME")
+	}
 	if e.Actions&rule.Stop != 0 {
 		log.Info("an event stops the group")
 	}

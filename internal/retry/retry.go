@@ -26,6 +26,8 @@ type Policy struct {
 	// Progress returns how far the work has got.
 	Progress func() trail.CommitID
 	Log      hclog.Logger
+	// Troubled, if it is set, hears of each fault that is waited out.
+	Troubled func(error)
 }
 
 // Do calls attempt until it succeeds or fails for good. If ctx ends first, it
@@ -55,10 +57,21 @@ func (p Policy) Do(ctx context.Context, attempt func() error) error {
 		}
 		delay := delays.NextBackOff()
 		p.Log.Warn("trying again", "in", delay.Round(time.Millisecond), "cause", err)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(delay):
+		if p.Troubled != nil {
+			p.Troubled(err)
 		}
+		if err := Pause(ctx, delay); err != nil {
+			return err
+		}
+	}
+}
+
+// Pause waits for a time, or returns the context's error.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
 	}
 }

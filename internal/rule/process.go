@@ -1,6 +1,10 @@
 package rule
 
-import "time"
+import (
+	"time"
+
+	"github.com/trailgate/trailgate/internal/login"
+)
 
 // Process is what a file says about running its group, beyond its statements.
 type Process struct {
@@ -17,6 +21,30 @@ type Process struct {
 	MaxTransOps   int
 	// WildcardExcludes keeps exclusions from tables that a statement names in full.
 	WildcardExcludes bool
+	// Alias is USERIDALIAS, which the home resolves.
+	Alias           login.Alias
+	CheckpointTable struct{ Schema, Table string }
+	NoHeartbeat     bool
+	Log             Log
+	// These are zero unless they are set.
+	MaxRate, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
+
+	Manager Manager
+	// Statements are the honoured ones, after macros and without passwords.
+	Statements []string
+}
+
+// Log is how a process logs. Its zero value is the default.
+type Log struct {
+	Level         string
+	JSON, Repeats bool
+}
+
+// Setting is a live parameter's value.
+type Setting struct {
+	Name    string `json:"name"`
+	Value   string `json:"value"`
+	Default bool   `json:"default"`
 }
 
 // Script is an SQLEXEC that stands by itself.

@@ -144,6 +144,7 @@ const (
 	ReportCounts
 	Checkpoint
 	Rollover
+	Suspend
 	// Drops are those that keep the row from being passed on.
 	Drops = IgnoreRecord | IgnoreTransaction | DiscardRecord
 )

@@ -230,17 +230,3 @@ func (a *Args) Parenthesized(what string) *Args {
 	t := a.take(what, func(t *term) bool { return t.Group != nil })
 	return &Args{sources: a.sources, terms: t.Group.Terms, last: a.last, err: a.err}
 }
-
-var groupName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,31}$`)
-
-// IsGroupName reports whether name can be an Extract's or a Replicat's. Such a
-// name is safe in the names of files, slots and publications.
-func IsGroupName(name string) bool { return groupName.MatchString(name) }
-
-// GroupNameRule words IsGroupName for messages.
-const GroupNameRule = "a group name (a letter, then up to 31 letters, digits or underscores)"
-
-// GroupName reads the name of an Extract or a Replicat, in lower case.
-func (a *Args) GroupName() string {
-	return strings.ToLower(a.take(GroupNameRule, func(t *term) bool { return IsGroupName(t.Word) }).Word)
-}

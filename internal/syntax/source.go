@@ -48,18 +48,26 @@ type sources map[string]string
 var secrets = []*regexp.Regexp{
 	regexp.MustCompile(`//[^:/\s]*:(.*)@`),
 	regexp.MustCompile(`(?i)(?:passw(?:or)?d\b|identified\s+by\b|(?:pwd|secret\w*)\s*=)[\s=&]*(.*)`),
+	regexp.MustCompile(`(?i)\bUSER[ \t]+[^\s@:/]+[:/](.*)@`),
+	// What follows a login is its password, even after a mistyped keyword.
+	regexp.MustCompile(`(?i)\b(?:ADD|REPLACE)[ \t]+USER[ \t]+\S+[ \t]+(?:ALIAS[ \t]+\S+[ \t]*|DOMAIN[ \t]+\S+[ \t]*)*\S*[ \t]*(.*)`),
 	regexp.MustCompile(`(?i)(?:USERID|ASMUSER|MININGUSER)[ \t]+[^\s,/]+[ \t,/]+(.*)`),
 }
 
-func (s sources) add(name, text string) {
+func (s sources) add(name, text string) { s[name] = blank(text) }
+
+func blank(text string) string {
 	masked := []byte(text)
 	for _, secret := range secrets {
 		for _, match := range secret.FindAllStringSubmatchIndex(text, -1) {
 			clear(masked[match[2]:match[3]])
 		}
 	}
-	s[name] = string(masked)
+	return string(masked)
 }
+
+// Masked returns text with *** for all that may be a password.
+func Masked(text string) string { return hidden.ReplaceAllString(blank(text), "***") }
 
 var hidden = regexp.MustCompile("\x00+")
 

@@ -9,6 +9,14 @@ import (
 // Suggestion returns "; did you mean X?" for the nearest of the known words, or
 // "" if none is near enough to be what was meant.
 func Suggestion(typed string, known []string) string {
+	if best := Nearest(typed, known); best != "" {
+		return "; did you mean " + best + "?"
+	}
+	return ""
+}
+
+// Nearest returns that word by itself.
+func Nearest(typed string, known []string) string {
 	const longest = 64
 	best, least := "", 2+min(len(typed)/5, 2)
 	for _, word := range known {
@@ -19,8 +27,5 @@ func Suggestion(typed string, known []string) string {
 			best, least = word, distance
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return "; did you mean " + best + "?"
+	return best
 }

@@ -20,6 +20,8 @@ const (
 	stringPattern = `'(?:[^'\n]|'')*'`
 	quotedPattern = `"(?:[^"\n]|"")*"`
 	wordPattern   = `(?:` + quotedPattern + `|-?[^\s,;()&'"=-])+|[-=]`
+	// The options of user@host/database;option=value do not end the statement.
+	loginPattern = `\w[\w.-]*@[\w.:/-]+(?:;\w+=[^\s,;()'"]+)+`
 	// Only the SQL after one of these may run over lines inside its quotes.
 	sqlKeywordPattern = `(?i:QUERY|SQLEXEC)\s+`
 )
@@ -30,7 +32,7 @@ var statementLexer = lexer.MustSimple([]lexer.SimpleRule{
 	{Name: "EOL", Pattern: `\n`},
 	{Name: "SQL", Pattern: sqlKeywordPattern + `(?:'(?:[^']|'')*'|"(?:[^"]|"")*")`},
 	{Name: "String", Pattern: stringPattern},
-	{Name: "Word", Pattern: wordPattern},
+	{Name: "Word", Pattern: loginPattern + `|` + wordPattern},
 	{Name: "Punct", Pattern: `[,;()]`},
 	{Name: "Stray", Pattern: `.`},
 })
@@ -42,16 +44,25 @@ var (
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// ReadText returns a file as any system's editor has saved it, if it has at most so many bytes.
+func ReadText(name string, r io.Reader, limit int) (string, error) {
+	raw, err := io.ReadAll(io.LimitReader(transform.NewReader(r, xunicode.BOMOverride(transform.Nop)), int64(limit+1)))
+	if err != nil {
+		return "", fmt.Errorf("reading %s: %w", name, err)
+	}
+	if len(raw) > limit {
+		return "", fmt.Errorf("%s is larger than 1 MiB, the limit for a parameter or command file with all that it includes", name)
+	}
+	return lineEnds.Replace(string(raw)), nil
+}
+
 // lex returns a file's tokens, which end in an EOL.
 func (p *parse) lex(name string, r io.Reader) ([]lexer.Token, error) {
-	raw, err := io.ReadAll(io.LimitReader(transform.NewReader(r, xunicode.BOMOverride(transform.Nop)), int64(MaxSize-p.size+1)))
+	text, err := ReadText(name, r, MaxSize-p.size)
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
+		return nil, err
 	}
-	if p.size += len(raw); p.size > MaxSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB, the limit for a parameter or command file with all that it includes", name)
-	}
-	text := lineEnds.Replace(string(raw)) + "\n"
+	p.size, text = p.size+len(text), text+"\n"
 	p.sources.add(name, text)
 	stream, err := statementLexer.LexString(name, text)
 	if err != nil {

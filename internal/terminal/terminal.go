@@ -3,7 +3,10 @@
 package terminal
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -27,3 +30,17 @@ func (w writer) Write(p []byte) (int, error) {
 	_, err := io.WriteString(w.w, Text(string(p)))
 	return len(p), err
 }
+
+// JSON writes a value as one line. It also escapes the control characters that JSON would let through.
+func JSON(w io.Writer, value any) error {
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, beyondJSON.ReplaceAllStringFunc(b.String(), func(s string) string { return fmt.Sprintf(`\u%04x`, []rune(s)[0]) }))
+	return err
+}
+
+var beyondJSON = regexp.MustCompile(`[\x{7f}-\x{9f}]`)

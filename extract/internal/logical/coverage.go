@@ -1,6 +1,7 @@
 package logical
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,14 +11,18 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
-// findings joins what is wrong with several tables into one message.
-func findings(all []string) error {
+// refusal joins what is wrong with several tables into one message.
+func refusal(findings []finding.Finding) error {
 	const shown = 20
-	all = slices.Compact(slices.DeleteFunc(all, func(finding string) bool { return finding == "" }))
+	var all []string
+	for _, f := range findings {
+		all = append(all, f.Message)
+	}
 	switch {
 	case len(all) == 0:
 		return nil
@@ -31,41 +36,53 @@ func findings(all []string) error {
 
 // publishing is what a group's publications together say about one table.
 type publishing struct {
-	Schema, Table   string
-	Rows, Truncates bool // all three kinds of row change; truncates
+	Schema, Table, Publication string
+	Rows, Truncates            bool // all three kinds of row change; truncates
 }
 
 // checkCoverage makes sure that the source sends all changes of every selected table.
 func (s *server) checkCoverage(ctx context.Context, inv inventory, publications []string) error {
-	if inv.plugin == TestDecoding {
-		return inv.checkObstacles()
+	gaps, err := s.gaps(ctx, inv, publications)
+	return cmp.Or(err, refusal(gaps))
+}
+
+func (s *server) gaps(ctx context.Context, inv inventory, publications []string) (all []finding.Finding, err error) {
+	if len(publications) == 0 {
+		return inv.obstacles(), nil
 	}
-	if err := s.checkPublicationsExist(ctx, publications); err != nil {
-		return err
+	if err := s.checkPublicationsExist(ctx, inv, publications); err != nil {
+		return nil, err
 	}
+	published, err := s.published(ctx, publications)
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range inv.all {
+		if table.Partitioned {
+			continue
+		}
+		if f := inv.gap(table, published, publications[0]); f.Message != "" {
+			all = append(all, f)
+		}
+	}
+	return slices.Compact(all), nil
+}
+
+func (s *server) published(ctx context.Context, publications []string) (map[trail.Name]publishing, error) {
 	rows, _ := s.SQL.Query(ctx, `
-		SELECT t.schemaname, t.tablename, bool_or(p.pubinsert) AND bool_or(p.pubupdate) AND bool_or(p.pubdelete), bool_or(p.pubtruncate)
+		SELECT t.schemaname, t.tablename, min(p.pubname::text), bool_or(p.pubinsert) AND bool_or(p.pubupdate) AND bool_or(p.pubdelete), bool_or(p.pubtruncate)
 		FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
 		WHERE p.pubname = ANY ($1::text[]) GROUP BY 1, 2`, publications)
 	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[publishing])
-	if err != nil {
-		return err
-	}
 	published := map[trail.Name]publishing{}
 	for _, p := range list {
 		published[trail.Name{Schema: p.Schema, Table: p.Table}] = p
 	}
-	var all []string
-	for _, table := range inv.all {
-		if !table.Partitioned {
-			all = append(all, inv.gap(table, published, publications[0]))
-		}
-	}
-	return findings(all)
+	return published, err
 }
 
-// gap says why a table's changes would not reach the trail as selected, or is empty.
-func (inv inventory) gap(table catalog.Relation, published map[trail.Name]publishing, publication string) string {
+// gap says why a table's changes would not reach the trail as selected, or is zero.
+func (inv inventory) gap(table catalog.Relation, published map[trail.Name]publishing, publication string) (none finding.Finding) {
 	// Under publish_via_partition_root the changes bear an ancestor's name.
 	sender := table
 	for _, ancestor := range table.Ancestors {
@@ -74,32 +91,38 @@ func (inv inventory) gap(table catalog.Relation, published map[trail.Name]publis
 		}
 	}
 	p, isPublished := published[sender.Name]
-	matches := inv.selection.Matches(table.Name, table.Ancestors)
+	matches := inv.selection.MatchesOf(table)
+	alter := "ALTER PUBLICATION " + session.Identifier(cmp.Or(p.Publication, publication))
 	viaRoot := fmt.Sprintf("%s is published as part of %s", table.Name, sender.Name)
 	const sendLeaves = "set publish_via_partition_root = false on the publication"
 	switch {
 	case sender.Name != table.Name && inv.selects(sender) != (len(matches) > 0):
-		return viaRoot + ", so it cannot be selected apart from it: " + sendLeaves
+		return finding.New(alter+" SET (publish_via_partition_root = false)", "%s, so it cannot be selected apart from it: %s", viaRoot, sendLeaves)
 	case len(matches) == 0:
-		return ""
-	case inv.obstacle(table) != "":
-		return inv.obstacle(table)
+		return none
+	case inv.obstacle(table) != none:
+		f := inv.obstacle(table)
+		if f.SQL != "" && !isPublished {
+			f.SQL += "; " + alter + " ADD TABLE ONLY " + session.Table(table.Name)
+		}
+		return f
 	case !isPublished:
-		return fmt.Sprintf("%s is selected but not published: run ALTER PUBLICATION %s ADD TABLE ONLY %s and copy the rows it already has, or leave it out with TABLEEXCLUDE %[1]s",
-			table.Name, session.Identifier(publication), session.Table(table.Name))
+		sql := alter + " ADD TABLE ONLY " + session.Table(table.Name)
+		return finding.New(sql, "%s is selected but not published: run %s and copy the rows it already has, or leave it out with TABLEEXCLUDE %[1]s", table.Name, sql)
 	case !p.Rows, !p.Truncates && carriesTruncates(matches) && inv.plugin != YBOutput: // which sends no truncates anyway
-		return fmt.Sprintf("only some kinds of change to %s are published: set publish = 'insert, update, delete, truncate' on its publication", table.Name)
+		const all = "publish = 'insert, update, delete, truncate'"
+		return finding.New(alter+" SET ("+all+")", "only some kinds of change to %s are published: set %s on its publication", table.Name, all)
 	case sender.Name == table.Name:
-		return ""
-	case inv.obstacle(sender) != "":
+		return none
+	case inv.obstacle(sender) != none:
 		return inv.obstacle(sender)
 	case table.Identity != trail.IdentityFull && (table.Identity != trail.IdentityDefault || sender.Identity != trail.IdentityDefault):
-		return viaRoot + fmt.Sprintf(", but logs other old values than that promises: run ADD TRANDATA %s ALLCOLS, or %s", table.Name, sendLeaves)
+		return finding.New(catalog.IdentitySQL(table.Name, trail.IdentityFull), "%s, but logs other old values than that promises: run ADD TRANDATA %s ALLCOLS, or %s", viaRoot, table.Name, sendLeaves)
 	}
-	return ""
+	return none
 }
 
-func (s *server) checkPublicationsExist(ctx context.Context, publications []string) error {
+func (s *server) checkPublicationsExist(ctx context.Context, inv inventory, publications []string) error {
 	var missing string
 	err := s.SQL.QueryRow(ctx, `SELECT name FROM unnest($1::text[]) name WHERE name NOT IN (SELECT pubname::text FROM pg_publication)`, publications).Scan(&missing)
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -108,7 +131,13 @@ func (s *server) checkPublicationsExist(ctx context.Context, publications []stri
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("publication %[1]s does not exist: correct the name, which is exact, or run CREATE PUBLICATION %[1]s FOR TABLE ... and only then REGISTER EXTRACT",
+	var tables []catalog.Relation
+	for _, table := range inv.selected() {
+		if inv.obstacle(table.Relation).Message == "" { // publishing it could make its updates fail
+			tables = append(tables, table.Relation)
+		}
+	}
+	return finding.New(s.publicationSQL(missing, tables), "publication %[1]s does not exist: correct the name, which is exact, or run CREATE PUBLICATION %[1]s FOR TABLE ... and only then REGISTER EXTRACT",
 		session.Identifier(missing))
 }
 

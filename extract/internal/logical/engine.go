@@ -10,6 +10,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -24,7 +25,8 @@ const (
 // StartOver is the way out when changes have been lost at the source.
 const StartOver = "The trail is intact and can still be applied. To go on, register a new Extract with a new trail and reload the target"
 
-// Engines returns the engine for a server, if that is fit for capture.
+// Engines returns the engine for a server, and an error unless that is fit for
+// capture. An engine that comes with an error can still judge tables.
 type Engines func(context.Context, *Link) (Engine, error)
 
 // Engine is a kind of server, on one link to it.
@@ -34,8 +36,8 @@ type Engine interface {
 	// Plugin returns the plugin that serves one asked for.
 	Plugin(asked string) (string, error)
 	// Obstacle says why a plugin cannot capture a table safely, and what to do
-	// about it. It is empty if it can.
-	Obstacle(table catalog.Relation, plugin string) string
+	// about it. It is zero if it can.
+	Obstacle(table catalog.Relation, plugin string) finding.Finding
 	// End returns a point that follows all that has committed so far, and that
 	// a stream will pass even if the server stays idle.
 	End(context.Context) (home.Point, error)

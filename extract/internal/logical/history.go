@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/home"
 )
 
@@ -104,5 +105,5 @@ func (s *stream) wants(table *catalog.Table, earlier []home.KnownTable) bool {
 			table.Ancestors = then.Ancestors
 		}
 	}
-	return len(s.selection.Matches(table.Name, table.Ancestors)) > 0
+	return len(s.selection.MatchesOf(table.Relation)) > 0 || table.Name == heartbeat.Seed
 }

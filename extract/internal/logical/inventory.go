@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
@@ -32,12 +33,12 @@ func (s *server) inventory(ctx context.Context, selection mapping.Selection, plu
 }
 
 func (inv inventory) selects(r catalog.Relation) bool {
-	return len(inv.selection.Matches(r.Name, r.Ancestors)) > 0
+	return len(inv.selection.MatchesOf(r)) > 0
 }
 
 func (inv inventory) selected() (tables []Selected) {
 	for _, r := range inv.all {
-		if matches := inv.selection.Matches(r.Name, r.Ancestors); !r.Partitioned && len(matches) > 0 {
+		if matches := inv.selection.MatchesOf(r); !r.Partitioned && len(matches) > 0 {
 			tables = append(tables, Selected{Relation: r, Truncates: carriesTruncates(matches)})
 		}
 	}
@@ -49,45 +50,50 @@ func carriesTruncates(matches []mapping.Match) bool {
 }
 
 // obstacle says why a table's changes cannot be captured safely, and what to do
-// about it. It is empty if they can.
-func (inv inventory) obstacle(r catalog.Relation) string {
+// about it. It is zero if they can.
+func (inv inventory) obstacle(r catalog.Relation) finding.Finding {
 	if !r.Logged {
-		return fmt.Sprintf("%s is unlogged: run ALTER TABLE %s SET LOGGED, or leave it out with TABLEEXCLUDE %[1]s", r.Name, session.Table(r.Name))
+		sql := "ALTER TABLE " + session.Table(r.Name) + " SET LOGGED"
+		return finding.New(sql, "%s is unlogged: run %s, or leave it out with TABLEEXCLUDE %[1]s", r.Name, sql)
 	}
 	return inv.engine.Obstacle(r, inv.plugin)
 }
 
-func (inv inventory) checkObstacles() error {
-	var all []string
+func (inv inventory) obstacles() (all []finding.Finding) {
 	for _, table := range inv.selected() {
-		all = append(all, inv.obstacle(table.Relation))
+		if f := inv.obstacle(table.Relation); f.Message != "" {
+			all = append(all, f)
+		}
 	}
-	return findings(all)
+	return all
 }
 
-// checkNames refuses a TABLE statement that matches nothing: it is a typing
-// mistake more often than not, and would capture nothing without a word.
 func (s *server) checkNames(ctx context.Context, inv inventory) error {
 	for _, rule := range inv.selection.Rules {
-		if slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
-			if err := s.checkColumns(ctx, inv, rule); err != nil {
-				return err
-			}
-			continue
-		}
-		schema, table := rule.Source.Expand("*", "*")
-		kind, err := catalog.OtherKind(ctx, s.SQL, trail.Name{Schema: schema, Table: table})
-		switch {
-		case err != nil:
+		if err := s.checkName(ctx, inv, rule); err != nil {
 			return err
-		case kind != "":
-			return fmt.Errorf("%s: %s is %s, and only the changes of ordinary and partitioned tables can be captured: name the tables that its rows come from",
-				rule.Where, rule.Source, kind)
 		}
-		return fmt.Errorf("%s: TABLE %s matches no table of the source: create the table or correct the name, which folds to lower case unless it is in double quotes",
-			rule.Where, rule.Source)
 	}
 	return nil
+}
+
+// checkName refuses a TABLE statement that matches nothing: it is a typing
+// mistake more often than not, and would capture nothing without a word.
+func (s *server) checkName(ctx context.Context, inv inventory, rule paramfile.Rule) error {
+	if slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
+		return s.checkColumns(ctx, inv, rule)
+	}
+	schema, table := rule.Source.Expand("*", "*")
+	kind, err := catalog.OtherKind(ctx, s.SQL, trail.Name{Schema: schema, Table: table})
+	switch {
+	case err != nil:
+		return err
+	case kind != "":
+		return fmt.Errorf("%s: %s is %s, and only the changes of ordinary and partitioned tables can be captured: name the tables that its rows come from",
+			rule.Where, rule.Source, kind)
+	}
+	return fmt.Errorf("%s: TABLE %s matches no table of the source: create the table or correct the name, which folds to lower case unless it is in double quotes",
+		rule.Where, rule.Source)
 }
 
 // checkColumns refuses a COLSEXCEPT that leaves nothing out: what it was to hide would reach the trail.
@@ -128,8 +134,11 @@ func (s *stream) checkTables(ctx context.Context) error {
 	if err == nil {
 		err = s.remember(ctx, inv.all)
 	}
+	if err == nil {
+		err = s.checkCoverage(ctx, inv, s.publications)
+	}
 	if err != nil {
 		return err
 	}
-	return s.checkCoverage(ctx, inv, s.publications)
+	return s.keepHeartbeat(ctx, inv)
 }

@@ -37,7 +37,7 @@ func (engines Engines) open(ctx context.Context, req source.Request, audit bool)
 	}
 	s := &stream{server: server, request: req, selection: mapping.Of(req.Params), heard: req.Heard}
 	if err := s.open(ctx, audit); err != nil {
-		server.close()
+		s.close()
 		return nil, err
 	}
 	return s, nil

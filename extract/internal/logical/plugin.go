@@ -25,6 +25,7 @@ type plugin interface {
 
 type transaction struct {
 	open bool
+	xid  uint32
 	// start is where its commit record starts, and time when it committed.
 	// Both are zero if the plugin tells them only at the end.
 	start pglogrepl.LSN

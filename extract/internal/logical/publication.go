@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
@@ -27,10 +28,10 @@ func (s *server) publishesPartitioned() bool {
 // selection, those are all that are safe to publish.
 func (inv inventory) publishable(partitioned bool) (tables []catalog.Relation, err error) {
 	wanted := func(r catalog.Relation) bool {
-		return inv.obstacle(r) == "" && r.Owned && r.Name.Schema != mapping.OwnSchema
+		return inv.obstacle(r).Message == "" && r.Owned && r.Name.Schema != mapping.OwnSchema && !r.Checkpoints
 	}
 	if len(inv.selection.Rules) > 0 {
-		if err := inv.checkObstacles(); err != nil {
+		if err := refusal(inv.obstacles()); err != nil {
 			return nil, err
 		}
 		wanted = inv.selects
@@ -55,6 +56,9 @@ func (inv inventory) publishable(partitioned bool) (tables []catalog.Relation, e
 	if len(tables) == 0 {
 		return nil, errors.New("there is no table to publish: write the Extract's parameter file with its TABLE statements, and run ADD TRANDATA for tables without a primary key")
 	}
+	if seed := inv.byName[heartbeat.Seed]; seed != nil && seed.Owned && !wanted(*seed) {
+		tables = append(tables, *seed)
+	}
 	return tables, nil
 }
 
@@ -63,7 +67,10 @@ func (s *server) publicationSQL(name string, tables []catalog.Relation) string {
 	for i, table := range tables {
 		list[i] = "ONLY " + session.Table(table.Name)
 	}
-	sql := fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s", session.Identifier(name), strings.Join(list, ", "))
+	sql := "CREATE PUBLICATION " + session.Identifier(name)
+	if len(list) > 0 {
+		sql += " FOR TABLE " + strings.Join(list, ", ")
+	}
 	if session.VersionOf(s.SQL).Postgres >= withGeneratedColumns {
 		// Without it, updates of a FULL table with such columns would fail.
 		sql += " WITH (publish_generated_columns = stored)"

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/session"
 )
@@ -24,8 +25,7 @@ type Link struct {
 	socket *pacedConn // beneath Replication, and beneath TLS
 }
 
-// Replicate opens the replication connection. An engine checks the server's
-// settings first, since they explain a refusal better than the server does.
+// Replicate opens the replication connection.
 func (l *Link) Replicate(ctx context.Context) (err error) {
 	config := l.SQL.Config().Config
 	config.RuntimeParams["replication"] = "database"
@@ -39,7 +39,8 @@ func (l *Link) Replicate(ctx context.Context) (err error) {
 	}
 	l.Replication, err = pgconn.ConnectConfig(ctx, &config)
 	if session.Code(err) == session.InsufficientPrivilege {
-		return fmt.Errorf("the source's role may not replicate: as a superuser, run ALTER ROLE %s REPLICATION", session.Identifier(config.User))
+		sql := "ALTER ROLE " + session.Identifier(config.User) + " REPLICATION"
+		return finding.New(sql, "the source's role may not replicate: as a superuser, run %s", sql)
 	}
 	if err == nil {
 		l.socket = session.Socket[*pacedConn](l.Replication)
@@ -79,9 +80,16 @@ func (engines Engines) reconnect(ctx context.Context, address string, reg home.R
 	if err != nil {
 		return nil, err
 	}
-	if now := s.engine.Identity(); !now.Is(reg.Server) {
+	if err := s.checkIdentity(reg); err != nil {
 		s.close()
-		return nil, fmt.Errorf("this is %s, but the Extract was registered with %s: use that one's address or, if this server has taken its place, run ALTER EXTRACT with NEWSOURCE. To give up a source that is gone, run UNREGISTER EXTRACT with FORCE", now, reg.Server)
+		return nil, err
 	}
 	return s, nil
+}
+
+func (s *server) checkIdentity(reg home.Registration) error {
+	if now := s.engine.Identity(); !now.Is(reg.Server) {
+		return fmt.Errorf("this is %s, but the Extract was registered with %s: use that one's address or, if this server has taken its place, run ALTER EXTRACT with NEWSOURCE. To give up a source that is gone, run UNREGISTER EXTRACT with FORCE", now, reg.Server)
+	}
+	return nil
 }

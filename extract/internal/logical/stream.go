@@ -1,6 +1,7 @@
 package logical
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,16 +34,17 @@ const (
 // stream is a source.Stream on a replication connection.
 type stream struct {
 	*server
-	request      source.Request
-	selection    mapping.Selection
-	publications []string
-	monetary     string
-	slot         Slot
-	start        Start
-	from         pglogrepl.LSN // no commit that starts before it is wanted
-	plugin       plugin
-	status       *status
-	blind        bool // it returns every commit, and nothing else
+	request       source.Request
+	selection     mapping.Selection
+	publications  []string
+	monetary      string
+	slot          Slot
+	start         Start
+	from          pglogrepl.LSN // no commit that starts before it is wanted
+	plugin        plugin
+	status        *status
+	blind         bool // it returns every commit, and nothing else
+	stopHeartbeat func()
 
 	reached  home.Point // by the start of the open transaction
 	durable  home.Point
@@ -50,11 +52,12 @@ type stream struct {
 
 	position  trail.CommitID
 	lag       time.Duration
-	heard     time.Time // when the server sent the latest message, by its clock
-	lastSent  time.Time // the same for the latest change
-	committed time.Time // of the latest transaction
-	changes   int       // returned of the open transaction
-	paused    bool      // Next has returned nil since it last received
+	heard     time.Time     // when the server sent the latest message, by its clock
+	lastSent  time.Time     // the same for the latest change
+	at        pglogrepl.LSN // of the latest change
+	committed time.Time     // of the latest transaction
+	changes   int           // returned of the open transaction
+	paused    bool          // Next has returned nil since it last received
 	nextCheck time.Time
 	warning   string // the source's latest
 	warned    time.Time
@@ -65,6 +68,11 @@ func (s *stream) Position() trail.CommitID { return s.position }
 func (s *stream) Heard() time.Time { return s.heard }
 
 func (s *stream) Lag() time.Duration { return s.lag }
+
+func (s *stream) Place() trail.Commit {
+	t := s.plugin.transaction()
+	return trail.Commit{XID: uint64(t.xid), ID: trail.CommitID{Epoch: s.position.Epoch, LSN: uint64(s.at)}, Time: cmp.Or(t.time, s.lastSent)}
+}
 
 func (s *stream) Confirm(position trail.CommitID) {
 	s.status.confirmed.Store(uint64(s.slot.Acknowledgement(position)))
@@ -187,7 +195,7 @@ func (s *stream) handleData(ctx context.Context, data []byte) (*trail.Record, er
 			return nil, err
 		}
 	}
-	s.changes++
+	s.changes, s.at = s.changes+1, xlog.WALStart
 	return rec, nil
 }
 

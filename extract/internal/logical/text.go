@@ -8,6 +8,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/testdecoding"
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -29,8 +30,8 @@ func newTextPlugin(s *stream) *textPlugin {
 func (p *textPlugin) arguments() []string { return testdecoding.Arguments }
 
 func (p *textPlugin) transaction() transaction {
-	_, open := p.decoder.Transaction()
-	return transaction{open: open}
+	xid, open := p.decoder.Transaction()
+	return transaction{open: open, xid: xid}
 }
 
 func (p *textPlugin) decode(ctx context.Context, xlog pglogrepl.XLogData) (*trail.Record, error) {
@@ -38,7 +39,7 @@ func (p *textPlugin) decode(ctx context.Context, xlog pglogrepl.XLogData) (*trai
 	if rec == nil || rec.Table == nil {
 		return rec, err
 	}
-	if p.stream.slot.Amend(rec); !isIdentified(rec) {
+	if p.stream.slot.Amend(rec); !isIdentified(rec) && rec.Table.Name != heartbeat.Seed {
 		return nil, fmt.Errorf("this %s does not identify its row: %s had no replica identity then, or none that the Extract has seen. "+
 			"Run ADD TRANDATA %[2]s if it exists, get past the change with TABLEEXCLUDE %[2]s and --once, and reload the table", rec.Op, rec.Table.Name)
 	}

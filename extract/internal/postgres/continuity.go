@@ -28,7 +28,8 @@ func (e *engine) Resume(ctx context.Context, req source.Request) (logical.Slot, 
 	if err := e.checkBegin(ctx, req.Begin); err != nil {
 		return nil, err
 	}
-	if begin := pglogrepl.LSN(req.Begin.LSN); begin > logical.After(position) {
+	// A position is inside its commit record, so the server would leave that transaction out.
+	if begin := pglogrepl.LSN(req.Begin.LSN); begin > logical.After(position) && !req.Begin.With {
 		position = logical.Before(begin, position.Epoch)
 	}
 	plugin, confirmed, err := e.checkSlot(ctx, req.Registration.Slot, position)

@@ -13,6 +13,7 @@ import (
 	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
@@ -32,11 +33,9 @@ type engine struct {
 // New returns the engine, if the server is set up for logical decoding.
 func New(ctx context.Context, link *logical.Link) (_ logical.Engine, err error) {
 	e := &engine{Link: link}
-	if err := e.checkSettings(ctx); err != nil {
-		return nil, err
-	}
-	if err := e.Replicate(ctx); err != nil {
-		return nil, err
+	// The settings come first, since they explain a refusal better than the server does.
+	if err := errors.Join(e.checkSettings(ctx), e.Replicate(ctx)); err != nil {
+		return e, err
 	}
 	e.system, err = pglogrepl.IdentifySystem(ctx, e.Replication)
 	return e, err
@@ -54,7 +53,8 @@ func (e *engine) checkSettings(ctx context.Context) error {
 	case standby:
 		return source.ErrStandby
 	case walLevel != "logical":
-		return fmt.Errorf("the source has wal_level = %s: run ALTER SYSTEM SET wal_level = logical, then restart the server", walLevel)
+		const sql = "ALTER SYSTEM SET wal_level = logical"
+		return finding.New(sql, "the source has wal_level = %s: run %s, then restart the server", walLevel, sql)
 	}
 	return nil
 }
@@ -70,37 +70,34 @@ func (e *engine) Plugin(asked string) (string, error) {
 	return asked, nil
 }
 
-func (e *engine) Obstacle(r catalog.Relation, plugin string) string {
+func (e *engine) Obstacle(r catalog.Relation, plugin string) (none finding.Finding) {
+	sql := catalog.IdentitySQL(r.Name, r.WantedIdentity(false))
 	switch published := plugin != logical.TestDecoding; {
 	case r.Keyed():
-		return ""
+		return none
 	case published && r.Virtual && (r.Identity == trail.IdentityFull || !r.PrimaryKey):
-		return fmt.Sprintf("%s has a virtual generated column, so it can be published only with a key as its replica identity: give it one, or leave it out with TABLEEXCLUDE %[1]s", r.Name)
+		return finding.New("", "%s has a virtual generated column, so it can be published only with a key as its replica identity: give it one, or leave it out with TABLEEXCLUDE %[1]s", r.Name)
 	case r.Identity == trail.IdentityFull:
-		return ""
+		return none
 	case published:
-		return fmt.Sprintf("%s has no usable replica identity, so its UPDATEs and DELETEs would fail once it is published: run ADD TRANDATA %[1]s", r.Name)
+		return finding.New(sql, "%s has no usable replica identity, so its UPDATEs and DELETEs would fail once it is published: run ADD TRANDATA %[1]s", r.Name)
 	}
-	return fmt.Sprintf("%s has no usable replica identity, so its UPDATEs and DELETEs would not say which row they change: run ADD TRANDATA %[1]s", r.Name)
+	return finding.New(sql, "%s has no usable replica identity, so its UPDATEs and DELETEs would not say which row they change: run ADD TRANDATA %[1]s", r.Name)
 }
 
-// End commits a transaction of its own if need be. An asynchronous commit lies
-// beyond the flushed log, which is all that is sent, and that pushes it out.
-func (e *engine) End(ctx context.Context) (home.Point, error) {
-	var end pglogrepl.LSN
-	err := e.SQL.QueryRow(ctx, `
-		SELECT e::text FROM pg_current_wal_insert_lsn() e
-		WHERE CASE WHEN pg_current_wal_flush_lsn() < e THEN txid_current() > 0 ELSE true END`).Scan(&end)
-	return home.Point{LSN: uint64(end)}, err
+func (e *engine) End(ctx context.Context) (end home.Point, err error) {
+	end.LSN, err = catalog.LogEnd(ctx, e.SQL)
+	return end, err
 }
 
 func (e *engine) Lingers() time.Duration { return 5 * time.Second }
 
 func (e *engine) CheckRoom(ctx context.Context) error {
-	var full bool
-	err := e.SQL.QueryRow(ctx, `SELECT count(*) >= current_setting('max_replication_slots')::int FROM pg_replication_slots`).Scan(&full)
-	if full {
-		return errors.New("all replication slots of the source are in use: drop one, or raise max_replication_slots and restart the server")
+	var used, limit int
+	err := e.SQL.QueryRow(ctx, `SELECT count(*), current_setting('max_replication_slots')::int FROM pg_replication_slots`).Scan(&used, &limit)
+	if err == nil && used >= limit {
+		return finding.New(fmt.Sprint("ALTER SYSTEM SET max_replication_slots = ", limit+10),
+			"all replication slots of the source are in use: drop one, or raise max_replication_slots and restart the server")
 	}
 	return err
 }

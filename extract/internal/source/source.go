@@ -76,6 +76,9 @@ type Stream interface {
 	Heard() time.Time
 	// Lag is how long before it was sent the latest transaction committed.
 	Lag() time.Duration
+	// Place tells of the latest change: its transaction, its own position, and
+	// the commit's time or, if that is not known yet, when it was sent.
+	Place() trail.Commit
 	// Confirm lets the source forget all up to position, which must be durable.
 	Confirm(position trail.CommitID)
 	// Close tells the source the last confirmed position, if it still can.

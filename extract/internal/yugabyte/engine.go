@@ -13,6 +13,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/session"
@@ -60,14 +61,15 @@ func (e *engine) Plugin(asked string) (string, error) {
 	return asked, nil
 }
 
-func (e *engine) Obstacle(r catalog.Relation, _ string) string {
+func (e *engine) Obstacle(r catalog.Relation, _ string) (none finding.Finding) {
 	switch {
 	case !r.PrimaryKey && !e.keyless:
-		return fmt.Sprintf("%s has no primary key, so YugabyteDB would leave its changes out without a word: give it one before REGISTER EXTRACT, or leave it out with TABLEEXCLUDE %[1]s", r.Name)
+		return finding.New("", "%s has no primary key, so YugabyteDB would leave its changes out without a word: give it one before REGISTER EXTRACT, or leave it out with TABLEEXCLUDE %[1]s", r.Name)
 	case r.Identity == trail.IdentityFull, r.Keyed() && r.Identity != trail.IdentityIndex:
-		return ""
+		return none
 	}
-	return fmt.Sprintf("%s has no usable replica identity: run ADD TRANDATA %[1]s before REGISTER EXTRACT, since a slot keeps the identities that it finds", r.Name)
+	return finding.New(catalog.IdentitySQL(r.Name, r.WantedIdentity(true)),
+		"%s has no usable replica identity: run ADD TRANDATA %[1]s before REGISTER EXTRACT, since a slot keeps the identities that it finds", r.Name)
 }
 
 // End is a time, since nothing tells how far a slot's positions reach.

@@ -134,7 +134,9 @@ type Change struct {
 
 // Truncate is the target tables that one source statement emptied.
 type Truncate struct {
-	Tables          []*catalog.Table
+	Tables []*catalog.Table
+	// Sources has the source's table for each.
+	Sources         []trail.Name
 	RestartIdentity bool
 }
 

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/expr"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/rule"
@@ -25,7 +25,7 @@ type Target struct {
 	dialect      dialect
 	fireTriggers bool
 	replica      bool // session_replication_role keeps triggers and foreign keys quiet
-	checkpoint   Checkpoint
+	checkpoint   checkpoint.Row
 	position     trail.CommitID // what the checkpoint says outside the open transaction
 	partial      int
 	moved        bool // the open transaction has moved it
@@ -106,7 +106,7 @@ func (t *Target) Find(ctx context.Context, _ *trail.Table, name trail.Name) (*ca
 // Route returns the route from a layout to a table that Find has returned.
 func (t *Target) Route(source *trail.Table, table *catalog.Table) (*plan.Route, error) {
 	route, err := plan.NewRoute(source, table)
-	if err != nil {
+	if err = cmp.Or(err, t.checkTriggers(table)); err != nil {
 		return nil, err
 	}
 	switch {
@@ -114,10 +114,6 @@ func (t *Target) Route(source *trail.Table, table *catalog.Table) (*plan.Route, 
 		if table.FiresAsReplica {
 			route.Order = plan.Total
 		}
-	case !t.fireTriggers && (table.FiresAsOrigin || table.Cascades):
-		role := session.Identifier(t.conn.Config().User)
-		return nil, fmt.Errorf("target table %s has triggers or cascades that would fire a second time, and the role may not suppress them: "+
-			"as a superuser, run ALTER ROLE %s SET session_replication_role = replica, or let them fire with DBOPTIONS NOSUPPRESSTRIGGERS", table.Name, role)
 	case table.FiresAsOrigin:
 		route.Order = plan.Total
 	case table.ForeignKeys:

@@ -1,0 +1,159 @@
+package adminclient
+
+import (
+	"context"
+	"slices"
+
+	"github.com/trailgate/trailgate/extract"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/moment"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/syntax"
+	"github.com/trailgate/trailgate/paramfile"
+)
+
+const beginUsage = "BEGIN NOW | BEGIN time | LSN lsn | EOF"
+
+// extractOptions are those of ADD and ALTER EXTRACT.
+type extractOptions struct {
+	begin ops.Begin
+	setup home.Setup
+	// placed is set if the command says where to go on.
+	placed, now, newSource, rollOver bool
+}
+
+func readExtractOptions(args *syntax.Args, more ...string) (o extractOptions) {
+	options := slices.Concat([]string{"TRANLOG", "BEGIN", "LSN", "EOF"}, more, setupOptions)
+	for first := true; first || args.More(); first = false {
+		switch {
+		case args.Accept("SOURCEISTABLE"):
+			refuse(args, noLoads)
+		case args.Accept("EXTTRAILSOURCE"):
+			refuse(args, noShipping)
+		}
+		switch option := args.Choice(options...); option {
+		case "EOF":
+			once(args, &o.placed)
+			o.begin.EOF = true
+		case "LSN":
+			once(args, &o.placed)
+			id := readPosition(args)
+			o.begin.Point.LSN, o.begin.Epoch = id.LSN, id.Epoch
+		case "BEGIN":
+			once(args, &o.placed)
+			if o.now = args.Accept("NOW"); !o.now {
+				o.begin.Point.Time = readTime(args, options)
+			}
+		case "NEWSOURCE":
+			once(args, &o.placed)
+			o.newSource = true
+		case "ETROLLOVER":
+			o.rollOver = true
+		default:
+			readSetup(args, option, &o.setup)
+		}
+	}
+	return o
+}
+
+func readAddExtract(args *syntax.Args) action {
+	group, o := args.GroupName(), readExtractOptions(args)
+	if !o.placed {
+		args.Choice("BEGIN", "LSN", "EOF")
+	}
+	return func(ctx context.Context, c *Client) error {
+		point, err := c.admin.AddExtract(ctx, group, o.begin, o.setup, c.loggedIn)
+		if o.now {
+			return c.confirm(err, "Extract %s added.", group)
+		}
+		return c.confirm(err, "Extract %s added. It skips %s.", group, point.Skips())
+	}
+}
+
+func readAlterExtract(args *syntax.Args) action {
+	group, o := args.GroupName(), readExtractOptions(args, "NEWSOURCE", "ETROLLOVER")
+	if o.begin.EOF = o.begin.EOF || o.now; o == (extractOptions{}) {
+		args.Choice("BEGIN", "LSN", "EOF", "NEWSOURCE", "ETROLLOVER")
+	}
+	return func(ctx context.Context, c *Client) error {
+		err := c.alterSetup(ctx, ops.Group{Process: paramfile.Extract, Name: group}, o.setup)
+		switch {
+		case err != nil:
+		case o.newSource:
+			err = c.newSource(ctx, group)
+		case o.placed:
+			err = c.moveExtract(ctx, group, o.begin)
+		}
+		if err != nil || !o.rollOver {
+			return err
+		}
+		files, err := c.admin.NextFiles(ctx, group)
+		for _, file := range files {
+			c.say("Rollover performed: the next run of %s begins with %s. Its readers follow by themselves.", group, file)
+		}
+		list(c, files)
+		return err
+	}
+}
+
+func (c *Client) alterSetup(ctx context.Context, g ops.Group, s home.Setup) error {
+	if s == (home.Setup{}) {
+		return nil
+	}
+	return c.confirm(c.admin.AlterSetup(ctx, g, s), "%s altered.", g)
+}
+
+func (c *Client) moveExtract(ctx context.Context, group string, b ops.Begin) error {
+	point, err := c.admin.MoveExtract(ctx, group, b, c.loggedIn)
+	return c.confirm(err, "Extract %s altered. It skips %s.", group, point.Skips())
+}
+
+func (c *Client) newSource(ctx context.Context, group string) error {
+	h, err := c.admin.NewSource(ctx, group)
+	if h.Carried {
+		return c.confirm(err, "Extract %s altered. Slot %s came along with the upgrade, and the trail goes on after %s.", group, h.Slot, h.Since)
+	}
+	last := "The trail has no transaction since REGISTER EXTRACT"
+	if !h.Last.ID.IsZero() {
+		last = "The trail's last transaction committed at " + moment.Echo(h.Last.Time.Local())
+	}
+	return c.confirm(err, "Extract %s altered. With a new slot %s, the trail goes on after %s.\n%s: if a selected table was changed later than that, reload it.\n"+
+		"If the old source runs again, drop the slot there, or it keeps its log for ever.", group, h.Slot, h.Since, last)
+}
+
+func readRegister(args *syntax.Args) action {
+	group, plugin := args.GroupName(), "test_decoding"
+	if args.More() {
+		args.Choice("PGPLUGINTYPE")
+		plugin = args.Choice("pgoutput", "test_decoding", "yboutput")
+	}
+	return func(ctx context.Context, c *Client) error {
+		database, err := c.loggedIn()
+		if err != nil {
+			return err
+		}
+		made, err := c.admin.Register(ctx, group, database, plugin)
+		return c.confirm(err, "Extract %s registered, with %s.", group, c.describe(made))
+	}
+}
+
+func readUnregister(args *syntax.Args) action {
+	group, force := args.GroupName(), args.Accept("FORCE")
+	return func(ctx context.Context, c *Client) error {
+		r, err := c.admin.Unregister(ctx, group, force, c.loggedIn)
+		if force {
+			return c.confirm(err, "Extract %s unregistered in this home only. Drop %s on any server that still has the slot, or it keeps its log for ever.", group, c.describe(r))
+		}
+		return c.confirm(err, "Extract %s unregistered; dropped %s.", group, c.describe(r))
+	}
+}
+
+// describe also makes the registration the result.
+func (c *Client) describe(r extract.Registration) string {
+	c.give(map[string]string{"slot": r.Slot, "plugin": r.Plugin, "publication": r.Publication})
+	slot := "replication slot " + r.Slot + " (" + r.Plugin + ")"
+	if r.Publication == "" {
+		return slot
+	}
+	return slot + " and publication " + r.Publication
+}

@@ -1,0 +1,117 @@
+package adminclient
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/syntax"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+const (
+	placeUsage = "BEGIN NOW | BEGIN time | EXTSEQNO n [, EXTRBA n]"
+	maxSeq     = 999_999_999
+)
+
+// replicatOptions are those of ADD and ALTER REPLICAT.
+type replicatOptions struct {
+	record      home.Replicat
+	place       ops.Place
+	placed, now bool
+	notices
+}
+
+func readReplicatOptions(args *syntax.Args, more ...string) (o replicatOptions) {
+	options := slices.Concat(more, []string{"BEGIN", "EXTSEQNO", "EXTRBA"}, setupOptions)
+	for first := true; first || args.More(); first = false {
+		if args.Accept("EXTFILE") {
+			refuse(args, noLoads)
+		} else if args.Accept("SPECIALRUN") {
+			refuse(args, "a file that has SPECIALRUN and EXTTRAIL needs no group; run it with trailgate replicat")
+		}
+		o.read(args, args.Choice(options...), options)
+	}
+	return o
+}
+
+func (o *replicatOptions) read(args *syntax.Args, option string, options []string) {
+	switch option {
+	case "EXTTRAIL":
+		o.record.Trail = args.Text("a trail prefix")
+	case "CHECKPOINTTABLE":
+		o.record.Table = readTableName(args)
+	case "NODBCHECKPOINT":
+		o.add(option, "only a checkpoint in the target keeps a transaction from being applied twice")
+	case "PARALLEL", "COORDINATED":
+		if args.Accept("MAXTHREADS") {
+			args.Int(1, math.MaxInt32)
+		}
+		o.add(option, "this release applies over one connection")
+	case "BEGIN":
+		once(args, &o.placed)
+		if o.now = args.Accept("NOW"); !o.now {
+			o.place.Start.Time = readTime(args, options)
+		}
+	case "EXTSEQNO", "EXTRBA":
+		if o.place.File == nil {
+			once(args, &o.placed)
+			o.place.File = &trail.Position{}
+		}
+		if option == "EXTRBA" {
+			o.place.File.Offset = int64(args.Int(0, math.MaxInt))
+		} else {
+			o.place.File.Seq, o.place.InFile = uint32(args.Int(0, maxSeq)), true
+		}
+	default:
+		readSetup(args, option, &o.record.Setup)
+	}
+}
+
+// where is the place at the moment when the command runs.
+func (o *replicatOptions) where() ops.Place {
+	if o.now {
+		return ops.Place{Start: home.Start{Time: time.Now()}}
+	}
+	return o.place
+}
+
+func readAddReplicat(args *syntax.Args) action {
+	group, o := args.GroupName(), readReplicatOptions(args, "EXTTRAIL", "CHECKPOINTTABLE", "NODBCHECKPOINT", "PARALLEL", "COORDINATED")
+	if o.record.Trail == "" {
+		args.Choice("EXTTRAIL")
+	}
+	return func(ctx context.Context, c *Client) error {
+		o.tell(c)
+		start, err := c.admin.AddReplicat(ctx, group, o.record, o.where())
+		if start.After.LSN == 0 && start.Time.IsZero() {
+			return c.confirm(err, "Replicat %s added.", group)
+		}
+		return c.confirm(err, "Replicat %s added. It skips %s.", group, start.Skips())
+	}
+}
+
+func readAlterReplicat(args *syntax.Args) action {
+	group, o := args.GroupName(), readReplicatOptions(args)
+	return func(ctx context.Context, c *Client) error {
+		if err := c.alterSetup(ctx, ops.Group{Process: paramfile.Replicat, Name: group}, o.record.Setup); err != nil || !o.placed {
+			return err
+		}
+		return c.moveReplicat(ctx, group, o.where(), false)
+	}
+}
+
+func (c *Client) moveReplicat(ctx context.Context, group string, p ops.Place, rewinding bool) error {
+	start, back, err := c.admin.MoveReplicat(ctx, group, p)
+	switch {
+	case back && !rewinding:
+		return c.confirm(err, "Replicat %[1]s altered. That is before its checkpoint, so it still skips what it has applied, unless you run START REPLICAT %[1]s, NOFILTERDUPTRANSACTIONS.", group)
+	case back || start.After.LSN == 0 && start.Time.IsZero():
+		return c.confirm(err, "Replicat %s altered.", group)
+	}
+	return c.confirm(err, "Replicat %s altered. It skips %s.", group, start.Skips())
+}

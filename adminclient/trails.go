@@ -1,0 +1,82 @@
+package adminclient
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/internal/syntax"
+)
+
+const maxMegabytes = 2000
+
+func readTrailOf(args *syntax.Args) (prefix, group string) {
+	prefix = args.Text("a trail prefix")
+	args.Choice("EXTRACT")
+	return prefix, args.GroupName()
+}
+
+func readAddTrail(args *syntax.Args) action {
+	prefix, group := readTrailOf(args)
+	t := home.Trail{Prefix: prefix, Megabytes: 500}
+	for args.More() {
+		if args.Choice("MEGABYTES", "SEQNO") == "MEGABYTES" {
+			t.Megabytes = args.Int(1, maxMegabytes)
+		} else {
+			t.FirstSeq = uint32(args.Int(0, maxSeq/10*9)) // numbers are never used again
+		}
+	}
+	return func(ctx context.Context, c *Client) error {
+		return c.confirm(c.admin.AddTrail(ctx, group, t), "Trail %s added to Extract %s.", prefix, group)
+	}
+}
+
+func readAlterTrail(args *syntax.Args) action {
+	prefix, group := readTrailOf(args)
+	args.Choice("MEGABYTES")
+	megabytes := args.Int(1, maxMegabytes)
+	return func(ctx context.Context, c *Client) error {
+		return c.confirm(c.admin.ResizeTrail(ctx, prefix, group, megabytes), "Trail %s altered.", prefix)
+	}
+}
+
+func readDeleteTrail(args *syntax.Args) action {
+	prefix := args.Text("a trail prefix")
+	return func(ctx context.Context, c *Client) error {
+		return c.confirm(c.admin.DeleteTrail(ctx, prefix), "Trail %s deleted. Its files stay.", prefix)
+	}
+}
+
+func readInfoTrail(args *syntax.Args) action {
+	prefix := "*"
+	if args.More() {
+		prefix = args.Text("a trail prefix")
+	}
+	return func(_ context.Context, c *Client) error {
+		trails, err := c.admin.Trails(prefix)
+		for _, t := range trails {
+			c.say("%20s: %s\n%20s: %s\n%20s: %d\n%20s: %d\n%20s: %dM\n%20s: %d, with %d MB\n", "Extract Trail", t.Prefix, "Extract", strings.ToUpper(t.Extract),
+				"Seqno", t.Seq, "RBA", t.Offset, "File Size", t.Megabytes, "Files", t.Disk.Files, t.Disk.Bytes>>20)
+		}
+		list(c, trails)
+		return err
+	}
+}
+
+func readPurgeTrail(args *syntax.Args) action {
+	r := rule.Purge{Trails: args.Text("a trail prefix")}
+	if r.ByAge = args.More(); r.ByAge {
+		args.Choice("MINKEEPHOURS")
+		r.KeepFor = time.Duration(args.Int(0, 100_000)) * time.Hour
+	}
+	return func(ctx context.Context, c *Client) error {
+		deleted, err := c.admin.Purge(ctx, []rule.Purge{r})
+		if list(c, deleted); len(deleted) == 0 {
+			return c.confirm(err, "No file of %s can go. The last one stays, and those that a Replicat needs; if no Replicat of this home reads the trail, give MINKEEPHOURS.", r.Trails)
+		}
+		c.say("Purged %d files.", len(deleted))
+		return err
+	}
+}

@@ -1,0 +1,163 @@
+package extract
+
+import (
+	"context"
+	"time"
+
+	"github.com/trailgate/trailgate/extract/internal/source"
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/live"
+	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// idleCheckpointTicks keeps INFO ALL current while nothing moves.
+const idleCheckpointTicks = 5
+
+// pump hands each record to take, and nil for each pause.
+func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*trail.Record) error) error {
+	c.live.Ready()
+	defer c.live.Gate.Leave()
+	if err := c.yield(ctx, stream); err != nil {
+		return err
+	}
+	c.nextTick = time.Now().Add(time.Second)
+	for n := 0; ; n++ {
+		rec, err := stream.Next(ctx)
+		if err != nil {
+			return err
+		}
+		if err := take(rec); err != nil {
+			return err
+		}
+		if !c.end.IsZero() && (rec == nil || rec.Op.Ends()) {
+			if done, err := stream.Passed(ctx, c.end); done || err != nil {
+				return err
+			}
+		}
+		// The clock costs as much as a row.
+		if rec == nil || n%64 == 0 || c.live.Params().Running.MaxRate > 0 {
+			if err := c.attend(ctx, stream, rec == nil); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// attend does what is due by the clock, or was asked for.
+func (c *capture) attend(ctx context.Context, stream source.Stream, paused bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if c.live.RollOverAsked() {
+		if err := c.act(ctx, rule.Rollover|rule.Checkpoint, stream); err != nil {
+			return err
+		}
+	}
+	c.tell(paused && stream.Lag() < time.Second)
+	if err := c.yield(ctx, stream); err != nil {
+		return err
+	}
+	if now := time.Now(); now.After(c.nextTick) {
+		c.nextTick = now.Add(time.Second)
+		return c.tick(ctx, stream)
+	}
+	return nil
+}
+
+func (c *capture) tell(atEOF bool) {
+	c.live.Update(func(s *control.Status) {
+		s.Position, s.AtEOF, s.LagSeconds, s.Transactions = c.position, atEOF, max(c.lag, 0).Seconds(), c.sorter.transactions
+	})
+}
+
+// yield waits while the group is suspended. The stream's status goes on, so the source keeps the connection.
+func (c *capture) yield(ctx context.Context, stream source.Stream) error {
+	for !c.live.Gate.TryEnter() {
+		if err := c.checkpoint(stream); err != nil {
+			return err
+		}
+		c.tell(false)
+		if err := c.live.Gate.Enter(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write lets readers see, in a pause, what has arrived.
+func (c *capture) write(ctx context.Context, rec *trail.Record, stream source.Stream) error {
+	switch end := c.params.Running.End; {
+	case rec == nil:
+		c.position = stream.Position()
+		return c.trails.each((*output).Flush)
+	case !rec.Op.Ends():
+		return c.change(ctx, rec, stream)
+	case rec.Op == trail.OpAbandon:
+		c.position = stream.Position()
+		return c.sorter.abandon()
+	case !end.IsZero() && !rec.Commit.Time.Before(end):
+		return errStop
+	}
+	events, err := c.sorter.commit(rec)
+	if err != nil {
+		return err
+	}
+	c.position, c.lag = stream.Position(), stream.Lag()
+	c.noteCommit(rec.Commit)
+	if n := c.live.Params().Running.CheckpointRecords; n > 0 && c.sorter.changes-c.changesSaved >= int64(n) {
+		events |= rule.Checkpoint
+	}
+	return c.act(ctx, events, stream)
+}
+
+func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.Stream) error {
+	if err := c.live.Pace(ctx); err != nil {
+		return err
+	}
+	if c.live.Orders().Tracing() {
+		place := stream.Place()
+		c.live.Trace(live.Change{XID: place.XID, Op: rec.Op, Table: rec.Table, Truncate: rec.Truncate, Position: place.ID, Time: place.Time})
+	}
+	return c.sorter.change(ctx, rec)
+}
+
+// act does what a transaction's events ask for after it.
+func (c *capture) act(ctx context.Context, events rule.Events, stream source.Stream) error {
+	if events&rule.Rollover != 0 {
+		if err := c.trails.each((*output).RollOver); err != nil {
+			return err
+		}
+	}
+	switch {
+	case events&rule.Stop != 0:
+		return errStop
+	case events&rule.Suspend != 0:
+		c.live.Gate.Close()
+		return c.yield(ctx, stream)
+	case events&rule.Checkpoint != 0:
+		return c.checkpoint(stream)
+	}
+	return nil
+}
+
+func (c *capture) noteCommit(commit *trail.Commit) {
+	if commit.Time.After(c.saved.Committed) {
+		c.saved.Committed = commit.Time.UTC()
+	}
+}
+
+// tick comes every second. Its checkpoint is the group commit: one fsync serves all that arrived since the last.
+func (c *capture) tick(ctx context.Context, stream source.Stream) (err error) {
+	c.counter.Note(c.sorter.changes)
+	// On an idle source, no later transaction comes to end the run.
+	if end := c.params.Running.End; !end.IsZero() && c.end.IsZero() && stream.Heard().After(end) {
+		if c.end, err = stream.End(ctx); err != nil {
+			return err
+		}
+	}
+	if c.ticks++; c.ticks < c.live.Params().Running.CheckpointSeconds || c.position == c.saved.Position && c.ticks < idleCheckpointTicks {
+		return nil
+	}
+	return c.checkpoint(stream)
+}

@@ -1,0 +1,160 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/extract"
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/heartbeat"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Remains is what DECOMMISSION has removed, and what it leaves because others may use it.
+type Remains struct {
+	Group
+	Removed []string `json:"removed"`
+	Left    []string `json:"left"`
+}
+
+// removal is one thing that is to go.
+type removal struct {
+	what   string
+	remove func() error
+}
+
+// Decommission removes all that was made for a stopped group in its database,
+// and then the group. After a failure it can be run again.
+func (a Admin) Decommission(ctx context.Context, g Group, login Login) (Remains, error) {
+	result := Remains{Group: g, Removed: []string{}, Left: []string{"its parameter file, reports and trail files"}}
+	if a.Status(g).State == Running {
+		return result, fmt.Errorf("%s is running: stop it first", g)
+	}
+	err := a.withDatabase(g, login, func(database paramfile.Database) error {
+		return a.On(ctx, database, func(d Database) error {
+			if g.Process == paramfile.Extract {
+				return d.decommissionExtract(ctx, database, &result)
+			}
+			// Without its checkpoint it must not run again, so the lock is held to the end.
+			return a.locked(ctx, g.Name, func() error { return d.decommissionReplicat(ctx, &result) })
+		})
+	})
+	return result, err
+}
+
+func (d Database) decommissionExtract(ctx context.Context, database paramfile.Database, result *Remains) error {
+	a, g := d.admin, result.Group
+	var steps []removal
+	if a.Home.Registrations().Has(g.Name) {
+		reg, err := a.Home.Registrations().Load(g.Name)
+		if err == nil {
+			steps, err = d.heartbeatRows(ctx, heartbeat.Seed, reg.Slot, result)
+		}
+		if err != nil {
+			return err
+		}
+		what := "replication slot " + reg.Slot
+		if reg.Publication != "" {
+			what += " and publication " + reg.Publication
+		}
+		steps = append(steps, removal{what, func() error { _, err := extract.Unregister(ctx, a.extract(g.Name), database); return err }})
+	}
+	if a.Home.Extracts().Has(g.Name) {
+		steps = append(steps, removal{"the group in this home", func() error { return a.locked(ctx, g.Name, func() error { return a.forget(g) }) }})
+	}
+	result.Left = append(result.Left, "the tables' replica identities, which DELETE TRANDATA resets")
+	return a.remove(steps, "The changes that it has not captured are lost to it.", result)
+}
+
+func (d Database) decommissionReplicat(ctx context.Context, result *Remains) error {
+	a, g := d.admin, result.Group
+	all, err := checkpoint.All(ctx, d.conn)
+	if err != nil {
+		return err
+	}
+	var steps []removal
+	if a.Home.Replicats().Has(g.Name) {
+		steps = append(steps, removal{"the group in this home", func() error { return a.forget(g) }})
+	}
+	beats, err := d.heartbeatRows(ctx, heartbeat.Received, g.Name, result)
+	if err != nil {
+		return err
+	}
+	steps = append(steps, beats...)
+	own := slices.DeleteFunc(slices.Clone(all), func(r checkpoint.Row) bool { return r.Group != g.Name })
+	for _, row := range slices.CompactFunc(own, func(a, b checkpoint.Row) bool { return a.Table == b.Table }) {
+		steps = append(steps, removal{"its checkpoint in " + row.Table.String(), func() error {
+			_, err := d.conn.Exec(ctx, "DELETE FROM "+session.Table(row.Table)+" WHERE group_name = $1", g.Name)
+			return err
+		}})
+		if slices.ContainsFunc(all, func(r checkpoint.Row) bool { return r.Table == row.Table && r.Group != g.Name }) {
+			result.Left = append(result.Left, row.Table.String()+", which has the checkpoints of others")
+			continue
+		}
+		drops, err := d.dropCheckpointTable(ctx, row.Table, result)
+		if steps = append(steps, drops...); err != nil {
+			return err
+		}
+	}
+	return a.remove(steps, "Nothing will then tell which transactions the target has.", result)
+}
+
+// dropCheckpointTable takes Trailgate's schema along, unless that has more in it or was given rights by hand.
+func (d Database) dropCheckpointTable(ctx context.Context, table trail.Name, result *Remains) ([]removal, error) {
+	var owned, alone bool
+	err := d.conn.QueryRow(ctx, `
+		SELECT pg_has_role(c.relowner, 'USAGE') AND c.relacl IS NULL,
+		       pg_has_role(n.nspowner, 'USAGE') AND n.nspacl IS NULL AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = n.oid AND objid <> c.oid)
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1::regclass`, session.Table(table)).Scan(&owned, &alone)
+	if err != nil || !owned {
+		result.Left = append(result.Left, table.String()+", which belongs to another role or has grants; DELETE CHECKPOINTTABLE drops it")
+		return nil, err
+	}
+	// The check fails, and undoes the drop, if another group has just begun to use the table.
+	what, sql := "table "+table.String(), fmt.Sprintf("ALTER TABLE %[1]s ADD CONSTRAINT has_no_checkpoints CHECK (false); DROP TABLE %[1]s", session.Table(table))
+	if alone && table.Schema == mapping.OwnSchema {
+		what, sql = what+" and its schema", sql+"; DROP SCHEMA "+mapping.OwnSchema
+	}
+	return []removal{{what, func() error { return session.DDL(ctx, d.conn, sql) }}}, nil
+}
+
+func (d Database) heartbeatRows(ctx context.Context, table trail.Name, key string, result *Remains) ([]removal, error) {
+	if exists, err := catalog.Exists(ctx, d.conn, table); !exists || err != nil {
+		return nil, err
+	}
+	result.Left = append(result.Left, "the heartbeat tables, which DELETE HEARTBEATTABLE drops")
+	return []removal{{"its heartbeats in " + table.String(), func() error {
+		err := heartbeat.Forget(ctx, d.conn, table, key)
+		if session.Code(err) == session.InsufficientPrivilege { // a few rows must not keep a slot alive
+			d.admin.Log.Warn("the role may not delete the group's heartbeats, so they stay", "table", table)
+			return nil
+		}
+		return err
+	}}}, nil
+}
+
+func (a Admin) remove(steps []removal, consequence string, result *Remains) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	var list strings.Builder
+	for _, step := range steps {
+		list.WriteString("\n    " + step.what)
+	}
+	if err := a.approvef("Of %s, this removes:%s\n%s", result.Group, &list, consequence); err != nil {
+		return err
+	}
+	for _, step := range steps {
+		if err := step.remove(); err != nil {
+			return fmt.Errorf("%s is left behind, with all that is listed after it: %w", step.what, err)
+		}
+		result.Removed = append(result.Removed, step.what)
+	}
+	return nil
+}

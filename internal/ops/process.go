@@ -1,0 +1,191 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+)
+
+const (
+	poll = 20 * time.Millisecond
+	// A start is watched until the group is at work, or has been ready for
+	// firstSteps. A fault that may pass is given troubleFor to do so.
+	firstSteps, troubleFor, startWithin = time.Second, 4 * time.Second, 30 * time.Second
+	stopWithin                          = time.Minute
+)
+
+// ErrRunning is Start's for a process that runs already.
+var ErrRunning = errors.New("is already running")
+
+// Start runs a group or the Manager in the background, in a session of its own
+// so that it outlives the caller. It returns the cause if the start fails.
+func (a Admin) Start(ctx context.Context, g Group) error {
+	if a.Status(g).State == Running {
+		return fmt.Errorf("%s %w", g, ErrRunning)
+	}
+	cmd, err := a.spawn(g)
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	var readyAt time.Time
+	for begun := time.Now(); ; {
+		select {
+		case err := <-ended:
+			if err != nil {
+				return fmt.Errorf("%s failed to start: %s", g, cmp.Or(a.output(g), err.Error()))
+			}
+			return nil
+		case <-ctx.Done():
+			return fmt.Errorf("%s goes on starting: %w", g, ctx.Err())
+		case <-time.After(poll):
+		}
+		reply, _ := control.Ask(ctx, a.Home, g.Name, control.Request{Verb: control.GetStatus}) // it may not listen yet
+		s, waited := reply.Status, time.Since(begun)
+		switch own := s.PID == cmd.Process.Pid; {
+		case own && s.Trouble != "" && waited > troubleFor:
+			return fmt.Errorf("%s runs but cannot work, and keeps trying until it is stopped: %s", g, s.Trouble)
+		case own && s.Ready && s.Trouble == "":
+			if readyAt = cmp.Or(readyAt, time.Now()); s.AtEOF || s.Suspended || g == Manager || time.Since(readyAt) > firstSteps {
+				return nil
+			}
+		case waited > startWithin:
+			a.Log.Warn("the process is still starting; VIEW REPORT shows what it is doing", "group", g.Name)
+			return nil
+		}
+	}
+}
+
+func (a Admin) spawn(g Group) (*exec.Cmd, error) {
+	dir, err := filepath.Abs(a.Home.Path("."))
+	if err != nil {
+		return nil, err
+	}
+	// What the process logs is in its report. This file gets its last words, or Go's.
+	out, err := home.Append(a.Home.OutputPath(g.Name))
+	if err != nil {
+		return nil, err
+	}
+	defer out.Close()
+	if err := out.Truncate(0); err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(a.Program, "--home", dir, "--log", "none", strings.ToLower(string(g.Process)))
+	if g != Manager {
+		cmd.Args = append(cmd.Args, g.Name)
+	}
+	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = dir, out, &syscall.SysProcAttr{Setsid: true}
+	return cmd, home.Isolated(cmd.Start)
+}
+
+// Send passes a request to a running process.
+func (a Admin) Send(ctx context.Context, g Group, request control.Request) (control.Reply, error) {
+	for begun := time.Now(); ; time.Sleep(poll) {
+		if a.Status(g).State != Running {
+			return control.Reply{}, fmt.Errorf("%s %w", g, ErrNotRunning)
+		}
+		reply, err := control.Ask(ctx, a.Home, g.Name, request)
+		// For a moment at its start and its end, a process has no socket.
+		if unheard := errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED); unheard && time.Since(begun) < control.Patience {
+			continue
+		}
+		if errors.Is(err, control.ErrSilent) {
+			err = fmt.Errorf("%s: %w; KILL ends it", g, err)
+		}
+		return reply, err
+	}
+}
+
+// ErrNotRunning is for a process that cannot be asked or stopped.
+var ErrNotRunning = errors.New("is not running")
+
+// Stop ends a process cleanly, and waits for that. An abended group becomes a
+// stopped one, which the Manager leaves alone.
+func (a Admin) Stop(ctx context.Context, g Group) error {
+	reply, err := a.Send(ctx, g, control.Request{Verb: control.Stop})
+	switch {
+	case errors.Is(err, ErrNotRunning) && g != Manager && a.Status(g).State == Abended:
+		if g.Process == paramfile.Extract {
+			return edit(ctx, a.Home.Extracts(), g.Name, func(e *home.Extract) error { e.Run.Dismiss(); return nil })
+		}
+		return edit(ctx, a.Home.Replicats(), g.Name, func(r *home.Replicat) error { r.Run.Dismiss(); return nil })
+	case err != nil:
+		return err
+	}
+	if err := a.awaitEnd(ctx, g, reply.Status.PID); err != nil {
+		return err
+	}
+	if s := a.Status(g); s.State == Abended {
+		return fmt.Errorf("%s abended while it stopped: %s", g, s.Cause)
+	}
+	return nil
+}
+
+// Kill ends a process at once, as a crash would.
+func (a Admin) Kill(ctx context.Context, g Group) error {
+	runner, err := a.Home.Runner(g.Name)
+	switch host, _ := os.Hostname(); {
+	case err != nil:
+		return err
+	case runner.PID <= 0:
+		return fmt.Errorf("%s %w", g, ErrNotRunning)
+	case runner.Host != host:
+		return fmt.Errorf("%s runs on %s, as process %d: kill it there, or use STOP", g, runner.Host, runner.PID)
+	}
+	if err := syscall.Kill(runner.PID, syscall.SIGKILL); err != nil {
+		return fmt.Errorf("%s, process %d: %w", g, runner.PID, err)
+	}
+	return a.awaitEnd(ctx, g, runner.PID)
+}
+
+func (a Admin) awaitEnd(ctx context.Context, g Group, pid int) error {
+	for begun := time.Now(); time.Since(begun) < stopWithin; {
+		if runner, err := a.Home.Runner(g.Name); err != nil || runner.PID != pid {
+			return err
+		}
+		if err := retry.Pause(ctx, poll); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s has not ended after a minute; KILL ends it, and loses nothing", g)
+}
+
+// AtLogEnd reports whether a running Extract has, or within a moment gets, all
+// that has committed so far. YugabyteDB cannot tell, so there it goes by the stream's silence.
+func (a Admin) AtLogEnd(ctx context.Context, g Group) (bool, error) {
+	if g.Process != paramfile.Extract {
+		return false, fmt.Errorf("LOGEND is for an Extract; for %s, use LAG", g)
+	}
+	var end uint64
+	err := a.onSource(ctx, g, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		if !session.VersionOf(conn).IsYugabyte() {
+			end, err = catalog.LogEnd(ctx, conn)
+		}
+		return err
+	})
+	for begun := time.Now(); err == nil && time.Since(begun) < glance; time.Sleep(poll) {
+		var reply control.Reply
+		reply, err = a.Send(ctx, g, control.Request{Verb: control.GetStatus})
+		if s := reply.Status; end == 0 && s.AtEOF || end > 0 && s.Position.LSN+1 >= end {
+			return true, nil
+		}
+	}
+	return false, err
+}

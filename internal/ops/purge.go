@@ -1,0 +1,150 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/trail"
+)
+
+var trailFile = regexp.MustCompile(`^([^.].*)\d{9}$`)
+
+// prefixes returns the trails that a rule names, and that have files.
+func (a Admin) prefixes(r rule.Purge) (all []string, err error) {
+	folder, pattern := filepath.Split(r.Trails)
+	entries, err := os.ReadDir(a.Home.Path(folder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if m := trailFile.FindStringSubmatch(entry.Name()); m != nil {
+			if matches, _ := filepath.Match(pattern, m[1]); (matches || pattern == m[1]) && !slices.Contains(all, folder+m[1]) {
+				all = append(all, folder+m[1])
+			}
+		}
+	}
+	return all, err
+}
+
+// Purge deletes the files that no reader needs, and that every rule for their
+// trail lets go. It goes on after a trail that it cannot judge.
+func (a Admin) Purge(ctx context.Context, rules []rule.Purge) (deleted []string, err error) {
+	var trails []string
+	rulesOf := map[string][]rule.Purge{}
+	for _, r := range rules {
+		prefixes, unlisted := a.prefixes(r)
+		err = errors.Join(err, unlisted)
+		for _, prefix := range prefixes {
+			if i := slices.IndexFunc(trails, func(other string) bool { return a.Home.SamePath(prefix, other) }); i >= 0 {
+				prefix = trails[i]
+			} else {
+				trails = append(trails, prefix)
+			}
+			rulesOf[prefix] = append(rulesOf[prefix], r)
+		}
+	}
+	for _, prefix := range trails {
+		gone, failure := a.purgeTrail(ctx, prefix, rulesOf[prefix])
+		if deleted = append(deleted, gone...); failure != nil {
+			err = errors.Join(err, fmt.Errorf("trail %s: %w", prefix, failure))
+		}
+	}
+	return deleted, err
+}
+
+func (a Admin) purgeTrail(ctx context.Context, prefix string, rules []rule.Purge) (deleted []string, err error) {
+	approved, err := a.purgeable(prefix, rules)
+	if err != nil || len(approved) == 0 {
+		return nil, err
+	}
+	if err := a.approvef("%d files, %s to %s, can then no longer be replayed.", len(approved), approved[0], filepath.Base(approved[len(approved)-1])); err != nil {
+		return nil, err
+	}
+	err = a.Home.Exclusively(ctx, func() error {
+		paths, err := a.purgeable(prefix, rules) // a reader may have been added meanwhile
+		// The oldest first, so that what is left has no hole.
+		for i := 0; i < len(paths) && err == nil && slices.Contains(approved, paths[i]); i++ {
+			if err = os.Remove(paths[i]); err == nil {
+				deleted = append(deleted, paths[i])
+			}
+		}
+		return err
+	})
+	return deleted, err
+}
+
+func (a Admin) purgeable(prefix string, rules []rule.Purge) (paths []string, err error) {
+	files := trail.At(a.Home.Path(prefix))
+	seqs, err := files.List()
+	if err != nil || len(seqs) < 2 {
+		return nil, err
+	}
+	needed, read, err := a.firstNeeded(prefix, seqs[len(seqs)-1])
+	if err != nil {
+		return nil, err
+	}
+	var keep rule.Purge
+	for _, r := range rules {
+		keep.KeepFiles, keep.KeepFor, keep.ByAge = max(keep.KeepFiles, r.KeepFiles), max(keep.KeepFor, r.KeepFor), keep.ByAge || r.ByAge
+	}
+	if !read && !keep.ByAge { // someone carries it off by hand, and nothing says how far they are
+		return nil, nil
+	}
+	for _, seq := range seqs[:max(0, len(seqs)-keep.KeepFiles)] {
+		info, err := os.Stat(files.Path(seq))
+		if err != nil || seq >= needed || keep.KeepFor > 0 && time.Since(info.ModTime()) < keep.KeepFor {
+			return paths, err
+		}
+		paths = append(paths, files.Path(seq))
+	}
+	return paths, nil
+}
+
+// firstNeeded returns the first file that the trail's writer or a reader needs, and whether it has a reader.
+func (a Admin) firstNeeded(prefix string, last uint32) (needed uint32, read bool, err error) {
+	files, needed := trail.At(a.Home.Path(prefix)), last
+	writer, err := a.Home.WriterOf(prefix)
+	if writer != "" {
+		var e home.Extract
+		e, err = a.Home.Extracts().Load(writer)
+		for _, t := range e.Trails {
+			if a.Home.SamePath(t.Prefix, prefix) {
+				needed = min(needed, t.Synced.Seq)
+			}
+		}
+	}
+	if err != nil {
+		return 0, false, err
+	}
+	readers, err := a.readersOf(prefix)
+	for name, r := range readers {
+		first, err := neededBy(files, r)
+		if err != nil {
+			return 0, false, fmt.Errorf("it is not known what %s needs: %w", strings.ToUpper(name), err)
+		}
+		needed = min(needed, first)
+	}
+	return needed, len(readers) > 0, err
+}
+
+// neededBy goes by what the target has flushed. A start that lies earlier may yet be rewound to.
+func neededBy(files trail.Files, r home.Replicat) (uint32, error) {
+	info, err := files.Describe()
+	if err != nil || info.ID != r.TrailID || r.Position.IsZero() || !r.Begin.Time.IsZero() {
+		return 0, err
+	}
+	if after := r.Begin.After; !after.IsZero() && after.Compare(r.Position) < 0 {
+		return files.FirstNeeded(after)
+	}
+	return files.FirstNeeded(r.Position)
+}

@@ -1,0 +1,148 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/google/uuid"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+func checkPrefix(prefix string) error {
+	if strings.HasSuffix(prefix, "/") || strings.HasPrefix(filepath.Base(prefix), ".") {
+		return fmt.Errorf("%s is not a trail's prefix: give the folder and the start of the files' names, such as dirdat/aa", prefix)
+	}
+	return nil
+}
+
+// AddTrail gives an Extract a trail to write, from where it has got to.
+func (a Admin) AddTrail(ctx context.Context, group string, t home.Trail) error {
+	if err := checkPrefix(t.Prefix); err != nil {
+		return err
+	}
+	return a.Home.Exclusively(ctx, func() error {
+		return edit(ctx, a.Home.Extracts(), group, func(e *home.Extract) error {
+			t.ID = uuid.NewString()
+			e.Trails = append(e.Trails, t)
+			return a.checkTrailIsFree(t.Prefix)
+		})
+	})
+}
+
+func (a Admin) checkTrailIsFree(prefix string) error {
+	writer, err := a.Home.WriterOf(prefix)
+	if err != nil {
+		return err
+	}
+	if writer != "" {
+		return fmt.Errorf("%s is the trail of Extract %s, and a trail has one writer: choose another prefix", prefix, writer)
+	}
+	if _, err = trail.At(a.Home.Path(prefix)).Describe(); err == nil {
+		return fmt.Errorf("files of an earlier trail lie at %s: choose another prefix, or move them away", prefix)
+	}
+	if errors.Is(err, trail.ErrEnd) {
+		return nil
+	}
+	return err
+}
+
+// editTrail changes the stopped Extract that has a trail, and is told which of its trails that is.
+func (a Admin) editTrail(ctx context.Context, prefix string, change func(e *home.Extract, group string, i int) error) error {
+	group, err := a.Home.WriterOf(prefix)
+	none := fmt.Errorf("no Extract of home %s has the trail %s", a.Home, prefix)
+	if group == "" {
+		return cmp.Or(err, none)
+	}
+	return edit(ctx, a.Home.Extracts(), group, func(e *home.Extract) error {
+		if i := slices.IndexFunc(e.Trails, func(t home.Trail) bool { return a.Home.SamePath(t.Prefix, prefix) }); i >= 0 {
+			return change(e, group, i)
+		}
+		return none
+	})
+}
+
+// ResizeTrail sets the size of a trail's later files.
+func (a Admin) ResizeTrail(ctx context.Context, prefix, group string, megabytes int) error {
+	return a.editTrail(ctx, prefix, func(e *home.Extract, writer string, i int) error {
+		if writer != group {
+			return fmt.Errorf("%s is the trail of Extract %s", prefix, writer)
+		}
+		e.Trails[i].Megabytes = megabytes
+		return nil
+	})
+}
+
+// DeleteTrail takes a trail from its Extract. The files stay.
+func (a Admin) DeleteTrail(ctx context.Context, prefix string) error {
+	return a.editTrail(ctx, prefix, func(e *home.Extract, group string, i int) error {
+		e.Trails = slices.Delete(e.Trails, i, i+1)
+		return a.approvef("Trail %s gets no more changes from %s, and cannot be continued later.", prefix, group)
+	})
+}
+
+// Written is a trail, and its Extract.
+type Written struct {
+	Trail
+	Extract string `json:"extract"`
+}
+
+// Trails returns the trail with a prefix or, for *, all that Extracts write.
+func (a Admin) Trails(prefix string) (all []Written, err error) {
+	groups, err := a.Groups()
+	for _, g := range groups {
+		for _, t := range a.Status(g).Trails {
+			if g.Process == paramfile.Extract && err == nil && (prefix == "*" || a.Home.SamePath(prefix, t.Prefix)) {
+				t.Disk, err = a.diskOf(t.Prefix)
+				all = append(all, Written{t, g.Name})
+			}
+		}
+	}
+	if err == nil && len(all) == 0 {
+		err = fmt.Errorf("no Extract of home %s has the trail %s", a.Home, prefix)
+	}
+	return all, err
+}
+
+// Disk is what a trail takes up, and what is left beside it.
+type Disk struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// Free and Size are those of its file system, or zero if its folder does not exist.
+	Free int64 `json:"free_bytes"`
+	Size int64 `json:"size_bytes"`
+}
+
+func (a Admin) diskOf(prefix string) (d Disk, err error) {
+	files := trail.At(a.Home.Path(prefix))
+	seqs, err := files.List()
+	if err != nil {
+		return d, err
+	}
+	for _, seq := range seqs {
+		if info, err := os.Stat(files.Path(seq)); err == nil { // or it has just been purged
+			d.Files, d.Bytes = d.Files+1, d.Bytes+info.Size()
+		}
+	}
+	var stat syscall.Statfs_t
+	if err := syscall.Statfs(filepath.Dir(a.Home.Path(prefix)), &stat); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return d, err
+	}
+	d.Free, d.Size = int64(stat.Bavail)*int64(stat.Bsize), int64(stat.Blocks)*int64(stat.Bsize) //nolint:unconvert // the types differ on macOS
+	return d, nil
+}
+
+// inDanger holds below a twentieth of the disk, or the room for two more files.
+func (d Disk) inDanger(megabytes int) bool {
+	return d.Size > 0 && d.Free < max(d.Size/20, 2*int64(megabytes)<<20)
+}

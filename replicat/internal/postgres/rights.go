@@ -1,0 +1,73 @@
+package postgres
+
+import (
+	"context"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/finding"
+	"github.com/trailgate/trailgate/internal/heartbeat"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
+func (t *Target) role() string { return session.Identifier(t.conn.Config().User) }
+
+// checkTriggers refuses a table whose triggers or cascades would fire a second time.
+func (t *Target) checkTriggers(table *catalog.Table) error {
+	if t.replica || t.fireTriggers || !table.FiresAsOrigin && !table.Cascades {
+		return nil
+	}
+	sql := "ALTER ROLE " + t.role() + " SET session_replication_role = replica"
+	return finding.New(sql, "target table %s has triggers or cascades that would fire a second time, and the role may not suppress them: "+
+		"as a superuser, run %s, or let them fire with DBOPTIONS NOSUPPRESSTRIGGERS", table.Name, sql)
+}
+
+// CheckRole returns what keeps the session's role from changing a table.
+func (t *Target) CheckRole(ctx context.Context, table *catalog.Table, privileges []string) ([]finding.Finding, error) {
+	all := finding.In(t.checkTriggers(table))
+	var secured bool
+	if err := t.conn.QueryRow(ctx, `SELECT row_security_active($1::oid)`, table.OID).Scan(&secured); err != nil {
+		return all, err
+	}
+	if secured {
+		all = append(all, finding.New("ALTER ROLE "+t.role()+" BYPASSRLS", "row-level security on %s would hide rows from the role", table.Name))
+	}
+	sql, err := catalog.MissingGrants(ctx, t.conn, table.Name, privileges...)
+	if sql != "" {
+		all = append(all, finding.New(sql, "the role needs %s on %s", strings.Join(privileges, ", "), table.Name))
+	}
+	return all, err
+}
+
+// CheckOwnTables returns what keeps the session from writing checkpoints and, if asked, heartbeats.
+func (t *Target) CheckOwnTables(ctx context.Context, table trail.Name, heartbeats bool) (all []finding.Finding, err error) {
+	var standby, mayCreate bool
+	err = t.conn.QueryRow(ctx, `
+		SELECT pg_is_in_recovery(), coalesce(
+		  (SELECT has_schema_privilege(oid, 'CREATE') AND has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = $1::text),
+		  has_database_privilege(current_database(), 'CREATE'))`, table.Schema).Scan(&standby, &mayCreate)
+	if err != nil {
+		return nil, err
+	}
+	if standby {
+		all = append(all, finding.New("", "the target is a standby: name the primary"))
+	}
+	exists, foreign := checkpoint.Exists(ctx, t.conn, table)
+	var sql string
+	switch all = append(all, finding.In(foreign)...); {
+	case exists:
+		sql, err = catalog.MissingGrants(ctx, t.conn, table, "SELECT", "INSERT", "UPDATE")
+	case !mayCreate:
+		sql = checkpoint.GrantSQL(table, t.conn.Config().User)
+	}
+	if sql != "" {
+		all = append(all, finding.New(sql, "the role may not keep its checkpoint in %s", table))
+	}
+	if err != nil || !heartbeats {
+		return all, err
+	}
+	more, err := heartbeat.Check(ctx, t.conn, heartbeat.Received)
+	return append(all, more...), err
+}

@@ -1,0 +1,179 @@
+package replicat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/finding"
+	"github.com/trailgate/trailgate/internal/heartbeat"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/live"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/replicat/internal/postgres"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// Finding is something that is wrong, and the SQL that puts it right.
+type Finding = finding.Finding
+
+// Validate checks that a Replicat's target can take changes with the given
+// layouts, and changes nothing. The group may be running, or not yet added. The
+// error is for a check that could not be made.
+func Validate(ctx context.Context, opts Options, params *paramfile.File, layouts []*trail.Table) (_ []Finding, err error) {
+	var saved home.Replicat
+	if records := home.Home(opts.Home).Replicats(); records.Has(params.Group) {
+		if saved, err = records.Load(params.Group); err != nil {
+			return nil, err
+		}
+	}
+	j := newJob(trail.At(saved.Trail), live.Detached(params, nil), scope{Selection: mapping.Of(params)})
+	target, err := j.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer target.Close()
+	v := &validator{target: target, router: newRouter(j.scope, j.env, unguarded{target}, j.live)}
+	j.env.Database = target
+	if v.all, err = target.CheckOwnTables(ctx, checkpoint.TableOf(saved.Table, params), !params.Running.NoHeartbeat); err != nil {
+		return nil, err
+	}
+	for _, layout := range layouts {
+		if err := v.check(ctx, layout); err != nil {
+			return v.all, err
+		}
+	}
+	if !v.lacksTables {
+		v.add(finding.In(j.checkTargets(ctx, target))...)
+	}
+	return v.all, nil
+}
+
+// unguarded finds tables without preparing a statement, which needs rights that may be lacking.
+type unguarded struct{ *postgres.Target }
+
+func (u unguarded) Find(ctx context.Context, _ *trail.Table, name trail.Name) (*catalog.Table, error) {
+	return u.Table(ctx, name)
+}
+
+type validator struct {
+	target      *postgres.Target
+	router      *router
+	all         []Finding
+	lacksTables bool
+}
+
+// add takes each finding once: partitions and layouts share their tables.
+func (v *validator) add(findings ...Finding) {
+	for _, f := range findings {
+		if !slices.Contains(v.all, f) {
+			v.all = append(v.all, f)
+		}
+	}
+}
+
+func (v *validator) check(ctx context.Context, layout *trail.Table) error {
+	matches := v.router.scope.matches(layout)
+	if len(matches) == 0 && layout.Name != heartbeat.Seed && !v.router.scope.Excluded(layout.Name, layout.Ancestors) {
+		v.add(finding.Warn("", "no MAP takes %s; if that is meant, say so with MAPEXCLUDE", layout.Name))
+	}
+	for _, match := range matches {
+		w, err := v.router.resolve(ctx, layout, match)
+		if errors.Is(err, errNoTable) {
+			w.Way = mapping.Way{Rule: match.Rule, Via: match.Names[len(match.Names)-1]}
+			w.Target = mapping.Target(match.Rule, w.Via)
+		} else if err != nil {
+			return err
+		}
+		if err := v.checkWay(ctx, layout, w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *validator) checkWay(ctx context.Context, layout *trail.Table, w way) error {
+	branch, unmapped := v.router.env.Bind(layout, w.Way, describe(w.table))
+	switch {
+	case unmapped != nil || w.Rule.Target.IsZero():
+		v.add(finding.In(unmapped)...)
+		return nil
+	case w.table == nil:
+		v.lacksTables = true
+		v.add(finding.New(createSQL(w.Target, branch.Layout), "the target has no table %s for the changes to %s", w.Target, w.Via))
+		return nil
+	}
+	rights := []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
+	if o := &w.Rule.Options; o.InsertAll {
+		rights = rights[:2]
+	}
+	if w.Rule.Truncates == paramfile.Get {
+		rights = append(rights, "TRUNCATE")
+	}
+	ofRole, err := v.target.CheckRole(ctx, w.table, rights)
+	if v.add(ofRole...); !v.checkColumns(branch, w) {
+		return err
+	}
+	route, unrouted := plan.NewRoute(branch.Layout, w.table)
+	if v.add(finding.In(unrouted)...); unrouted == nil && indexSQL(route, branch) != "" {
+		v.add(finding.Warn(indexSQL(route, branch), "%s has no index for the key in use, so updates and deletes scan it", w.Target))
+	}
+	return err
+}
+
+// checkColumns reports whether the target has all that the branch fills.
+func (v *validator) checkColumns(branch *mapping.Branch, w way) (complete bool) {
+	alter, complete := "ALTER TABLE "+session.Table(w.Target), true
+	for i, c := range branch.Layout.Columns {
+		name := session.Identifier(c.Name)
+		switch there := w.table.Column(c.Name); {
+		case there == nil:
+			complete = false
+			v.add(finding.New(fmt.Sprintf("%s ADD COLUMN %s %s", alter, name, typeSQL(c)), "%s lacks the column %s", w.Target, name))
+		case branch.Computed(i) || there.Generated:
+		case c.Type != there.Type && there.Type != "text" && !strings.HasPrefix(c.Type, there.Type+"("):
+			v.add(finding.Warn(fmt.Sprintf("%s ALTER COLUMN %[2]s TYPE %[3]s USING %[2]s::text::%[3]s", alter, name, typeSQL(c)),
+				"the column %s of %s is %s, and the source's is %s, so values may be rounded or rejected", name, w.Target, there.Type, c.Type))
+		case there.NotNull && !c.NotNull && !c.Key:
+			v.add(finding.Warn(alter+" ALTER COLUMN "+name+" DROP NOT NULL", "the column %s of %s is NOT NULL, and the source's is not", name, w.Target))
+		}
+	}
+	for _, c := range w.table.Columns {
+		filled := slices.ContainsFunc(branch.Layout.Columns, func(own trail.Column) bool { return own.Name == c.Name })
+		if name := session.Identifier(c.Name); c.NotNull && !c.HasDefault && !filled && !w.table.FiresAsReplica && !w.Rule.Options.IgnoreInserts {
+			v.add(finding.New(alter+" ALTER COLUMN "+name+" DROP NOT NULL", "the column %s of %s is NOT NULL, has no default, and gets no value", name, w.Target))
+		}
+	}
+	return complete
+}
+
+// typeSyntax is what format_type prints. A trail is data, and the statement will be pasted.
+var typeSyntax = regexp.MustCompile(`^(?:[a-z_]\w*|"[^"\n]+")(?:\.(?:[a-z_]\w*|"[^"\n]+"))?(?: varying| precision|\([\w,-]+\)| with(?:out)? time zone| to| year| month| day| hour| minute| second)*(?:\[\])?$`)
+
+func typeSQL(c trail.Column) string {
+	if typeSyntax.MatchString(c.Type) {
+		return c.Type
+	}
+	return "text"
+}
+
+func createSQL(name trail.Name, layout *trail.Table) string {
+	var parts, key []string
+	for _, c := range layout.Columns {
+		if parts = append(parts, session.Identifier(c.Name)+" "+typeSQL(c)); c.Key {
+			key = append(key, session.Identifier(c.Name))
+		}
+	}
+	if key != nil {
+		parts = append(parts, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
+	}
+	return fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; CREATE TABLE %s (%s)", session.Identifier(name.Schema), session.Table(name), strings.Join(parts, ", "))
+}
