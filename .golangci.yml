@@ -11,7 +11,7 @@ linters:
       exclude-functions:
         - fmt.Fprintf
     # Imports run one way:
-    #   cmd -> adminclient -> ops -> extract, replicat -> mapping, catalog, home -> trail, paramfile
+    #   cmd -> adminclient, manager -> ops -> extract, replicat -> mapping, catalog, home -> trail, paramfile
     depguard:
       rules:
         trail:
@@ -38,11 +38,17 @@ linters:
             - { pkg: github.com/jackc, desc: reading parameters opens no connection }
         shared:
           list-mode: lax
-          files: ["${base-path}/internal/**/*.go", "!${base-path}/internal/ops/*.go"]
+          files: ["${base-path}/internal/**/*.go", "!${base-path}/internal/{ops,manager,monitor}/*.go"]
           deny:
             - { pkg: github.com/trailgate/trailgate/extract, desc: imports run one way }
             - { pkg: github.com/trailgate/trailgate/replicat, desc: imports run one way }
             - { pkg: github.com/trailgate/trailgate/internal/ops, desc: imports run one way }
+        ops:
+          list-mode: lax
+          files: ["${base-path}/internal/ops/*.go"]
+          deny:
+            - { pkg: github.com/trailgate/trailgate/internal/command, desc: operations know no way of asking for them }
+            - { pkg: github.com/trailgate/trailgate/internal/prompt, desc: operations know no way of asking for them }
         extract:
           list-mode: lax
           files: ["${base-path}/extract/*.go", "${base-path}/extract/**/*.go"]

@@ -2,10 +2,11 @@ VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LINTER := bin/golangci-lint-v2.14.0
 VERSIONS := 13 18
 FUZZTIME := 5m
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The tests wait more than they compute, so more of them run at once than there are cores.
 TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -parallel=8
 
-.PHONY: build demo test test-matrix soak fuzz fuzz-seeds bench lint docs postgres
+.PHONY: build demo test test-matrix soak fuzz fuzz-seeds bench lint docs dist test-dist postgres
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/trailgate ./cmd/trailgate
@@ -24,7 +25,7 @@ test-matrix:
 	done
 
 soak: postgres
-	TRAILGATE_SOAK=1 go test -count=1 -timeout=3h -parallel=4 -v -run 'Chaos|Histories|OwnLimit|Crashes|Killed|Scenarios' ./extract ./tests
+	TRAILGATE_SOAK=1 go test -count=1 -timeout=3h -parallel=4 -v -run 'Chaos|Histories|OwnLimit|Crashes|Killed|Scenarios|Purging' ./extract ./tests
 
 fuzz:
 	sh scripts/fuzz.sh $(FUZZTIME)
@@ -46,7 +47,13 @@ $(LINTER):
 	mv bin/golangci-lint $@
 
 docs:
-	TRAILGATE_WRITE_DOCS=1 go test -count=1 -run TestReferencePage ./paramfile ./adminclient ./internal/expr
+	TRAILGATE_WRITE_DOCS=1 go test -count=1 -run TestReferencePage ./paramfile ./adminclient ./internal/expr ./internal/logdump ./internal/monitor
+
+dist:
+	sh scripts/dist.sh $(VERSION) $(PLATFORMS)
+
+test-dist: dist postgres
+	sh scripts/test-dist.sh
 
 postgres:
 	@sh scripts/ensure-postgres.sh

@@ -23,7 +23,7 @@ func (c *capture) seek(ctx context.Context, stream source.Stream) (take func(*tr
 		// Commit times do not always rise, so all that follows the first late one is wanted.
 		case begin.Precedes(rec.Commit):
 			return c.found(skipped)
-		case begin.LSN != 0 && rec.Commit.Time.After(now.Time):
+		case begin.LSN != 0 && now.LSN == 0 && rec.Commit.Time.After(now.Time): // only so can such a source tell
 			return fmt.Errorf("the Extract is to begin at %s, but the source's log had reached only %s when it started. Nothing has been skipped: correct that with ALTER EXTRACT", begin, skipped)
 		default:
 			skipped = rec.Commit.ID

@@ -3,6 +3,7 @@ package paramfile
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -174,5 +175,23 @@ func TestPatterns(t *testing.T) {
 	}
 	if schema, table := pattern(t, "dw.old_*").Expand("shop", "Orders"); schema != "dw" || table != "old_Orders" {
 		t.Errorf("Expand = %s.%s", schema, table)
+	}
+}
+
+func TestTheManagersFile(t *testing.T) {
+	got := parse(t, `PORT 7900
+		AUTOSTART extract E*
+		AUTORESTART ER *, RETRIES 5, WAITSECONDS 30
+		PURGEOLDEXTRACTS ./dirdat/*, USECHECKPOINTS, MINKEEPDAYS 30, MINKEEPFILES 4
+		LAGCRITICALMINUTES 5
+		USERID u, PASSWORD sesame`)
+	want := rule.Manager{
+		Host: "127.0.0.1", Port: 7900, Starts: []rule.Groups{{Kind: "EXTRACT", Pattern: "e*"}},
+		Restarts: []rule.Restart{{Groups: rule.Groups{Pattern: "*"}, Retries: 5, Wait: 30 * time.Second, Reset: 2 * time.Hour}},
+		Purges:   []rule.Purge{{Trails: "./dirdat/*", KeepFor: 720 * time.Hour, ByAge: true, KeepFiles: 4}}, PurgeEvery: 10 * time.Minute,
+		Lag: rule.LagRule{Every: time.Minute, Info: -1, Critical: 5 * time.Minute},
+	}
+	if diff := cmp.Diff(want, got.Running.Manager); diff != "" || len(got.Notices) != 1 || got.Running.Statements[5] != "USERID u, ***" {
+		t.Errorf("%s%q\n%q", diff, got.Notices, got.Running.Statements)
 	}
 }

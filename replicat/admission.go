@@ -72,8 +72,10 @@ func justAfter(id trail.CommitID) trail.CommitID {
 
 func (j *job) wouldRepeat(own, other checkpoint.Row) error {
 	goOn := fmt.Sprintf("add --after %s", other.Position)
-	if !isReplay(own) {
+	if j.positioned {
 		goOn = fmt.Sprintf("run in trailgate admin: START REPLICAT %s, AFTERCSN %s", own.Group, other.Position)
+	} else if !isReplay(own) {
+		goOn = fmt.Sprintf("run: %s --after %s --until %s", j.asReplay, other.Position, justAfter(other.Position))
 	}
 	return fmt.Errorf("%q has already applied this trail to the target, for %s, up to %s, and this run would repeat that.\n"+
 		"  If the target has all of this run's tables up to there, %s\n"+

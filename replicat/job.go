@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -40,9 +41,11 @@ type job struct {
 	after   trail.CommitID
 	bounds  bounds
 	log     hclog.Logger
+	// asReplay is the command that works under the file's checkpoint, for messages.
+	asReplay string
 	// beginTime, until the trail reaches it, stands in for after.
 	beginTime time.Time
-	// positioned is set if the start is a group's, which has been approved and is kept in its home.
+	// positioned is set for a group of a home. Its start has been approved, and is kept there.
 	positioned bool
 
 	env       *mapping.Env
@@ -61,6 +64,7 @@ func newJob(files trail.Files, p *live.Process, s scope) *job {
 		files: files, address: params.Database.Address, group: params.Group, scope: s, filter: newFilter(s, p.Log),
 		live: p, running: params.Running, bounds: bounds{until: Point{Time: params.Running.End}},
 		log: p.Log, progress: newTracker(files, p), env: mapping.NewEnv(paramfile.Replicat, params.Group, p.Log),
+		asReplay: fmt.Sprintf("trailgate replay %s --params %s", files, params.Name),
 	}
 }
 
@@ -109,6 +113,8 @@ func (j *job) explain(err error) error {
 	skip := "add --skip " + r.commit.ID.String()
 	if j.positioned {
 		skip = fmt.Sprintf("run in trailgate admin: START REPLICAT %s, SKIPTRANSACTION", j.group)
+	} else if !strings.HasPrefix(j.group, replayPrefix) {
+		skip = fmt.Sprintf("run: %s --skip %s --until %s", j.asReplay, r.commit.ID, justAfter(r.commit.ID))
 	}
 	return fmt.Errorf("transaction %s (%s, offset %d) cannot be applied: %w. All before it is committed; put the target right and start again.\n  To leave it out instead, %s",
 		r.commit.ID, j.files.Path(r.at.Seq), r.at.Offset, r.err, skip)

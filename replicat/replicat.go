@@ -100,7 +100,7 @@ func (g *group) job(p *live.Process) (*job, error) {
 		}
 	}
 	j := newJob(trail.At(g.home.Path(g.saved.Trail)), p, scope{Selection: mapping.Of(params)})
-	j.table, j.after, j.beginTime, j.positioned = checkpoint.TableOf(g.saved.Table, params), g.saved.Begin.After, g.saved.Begin.Time, true
+	j.table, j.after, j.beginTime, j.positioned = checkpoint.TableOf(g.saved.Table, params), g.saved.Begin.After, g.saved.Begin.Time, g.home.Replicats().Has(g.name)
 	return j, nil
 }
 

@@ -108,35 +108,38 @@ func (v *validator) checkWay(ctx context.Context, layout *trail.Table, w way) er
 		return nil
 	case w.table == nil:
 		v.lacksTables = true
-		v.add(finding.New(createSQL(w.Target, branch.Layout), "the target has no table %s for the changes to %s", w.Target, w.Via))
+		sql := fmt.Sprintf("%s; GRANT %s ON %s TO %s", createSQL(w.Target, branch.Layout), strings.Join(rightsFor(w.Rule), ", "), session.Table(w.Target), v.target.Role())
+		v.add(finding.New(sql, "the target has no table %s for the changes to %s", w.Target, w.Via))
 		return nil
 	}
-	rights := []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
-	if o := &w.Rule.Options; o.InsertAll {
-		rights = rights[:2]
-	}
-	if w.Rule.Truncates == paramfile.Get {
-		rights = append(rights, "TRUNCATE")
-	}
-	ofRole, err := v.target.CheckRole(ctx, w.table, rights)
-	if v.add(ofRole...); !v.checkColumns(branch, w) {
-		return err
-	}
-	route, unrouted := plan.NewRoute(branch.Layout, w.table)
+	ofRole, err := v.target.CheckRole(ctx, w.table, rightsFor(w.Rule))
+	v.add(ofRole...)
+	route, unrouted := plan.NewRoute(branch.Layout, v.checkColumns(branch, w))
 	if v.add(finding.In(unrouted)...); unrouted == nil && indexSQL(route, branch) != "" {
 		v.add(finding.Warn(indexSQL(route, branch), "%s has no index for the key in use, so updates and deletes scan it", w.Target))
 	}
 	return err
 }
 
-// checkColumns reports whether the target has all that the branch fills.
-func (v *validator) checkColumns(branch *mapping.Branch, w way) (complete bool) {
-	alter, complete := "ALTER TABLE "+session.Table(w.Target), true
+func rightsFor(r paramfile.Rule) []string {
+	rights := []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
+	if r.Options.InsertAll {
+		rights = rights[:2]
+	}
+	if r.Truncates == paramfile.Get {
+		rights = append(rights, "TRUNCATE")
+	}
+	return rights
+}
+
+// checkColumns returns the table as it is once it has all that the branch fills.
+func (v *validator) checkColumns(branch *mapping.Branch, w way) *catalog.Table {
+	alter, complete := "ALTER TABLE "+session.Table(w.Target), *w.table
 	for i, c := range branch.Layout.Columns {
 		name := session.Identifier(c.Name)
 		switch there := w.table.Column(c.Name); {
 		case there == nil:
-			complete = false
+			complete.Columns = append(slices.Clip(complete.Columns), catalog.Column{Name: c.Name})
 			v.add(finding.New(fmt.Sprintf("%s ADD COLUMN %s %s", alter, name, typeSQL(c)), "%s lacks the column %s", w.Target, name))
 		case branch.Computed(i) || there.Generated:
 		case c.Type != there.Type && there.Type != "text" && !strings.HasPrefix(c.Type, there.Type+"("):
@@ -152,7 +155,7 @@ func (v *validator) checkColumns(branch *mapping.Branch, w way) (complete bool) 
 			v.add(finding.New(alter+" ALTER COLUMN "+name+" DROP NOT NULL", "the column %s of %s is NOT NULL, has no default, and gets no value", name, w.Target))
 		}
 	}
-	return complete
+	return &complete
 }
 
 // typeSyntax is what format_type prints. A trail is data, and the statement will be pasted.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -95,7 +96,7 @@ func (d *differential) capture(t *rapid.T, h history.History) {
 	must(t, d.Install("pgoutput", d.plugin))
 	commands, err := os.ReadFile(d.Home + "/setup.oby")
 	must(t, err)
-	admin := adminclient.New(d.Home, &bytes.Buffer{}, nil)
+	admin := adminclient.New(adminclient.Options{Home: d.Home, Out: io.Discard})
 	must(t, admin.Run(t.Context(), "setup.oby", bytes.NewReader(commands)))
 	defer func() { must(t, admin.Run(t.Context(), "command", strings.NewReader("UNREGISTER EXTRACT eshop"))) }()
 

@@ -69,10 +69,12 @@ func newDatabase(t *testing.T, server *pgserver.Server) string {
 
 func newPipeline(t *testing.T, servers rig.Servers, plugin string) *pipeline {
 	t.Helper()
-	return &pipeline{
+	p := &pipeline{
 		t: t, servers: servers, plugin: plugin,
 		Rig: rig.Rig{Program: program, Home: t.TempDir(), Source: newDatabase(t, servers.Source), Target: newDatabase(t, servers.Target)},
 	}
+	t.Cleanup(func() { killStarted(p.Home) })
+	return p
 }
 
 // ownServers returns servers that the test may stop.

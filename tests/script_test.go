@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ func TestScripts(t *testing.T) {
 
 // runScripts runs each file as a user's terminal session, in a home that holds
 // the shop example. $SOURCE and $TARGET are the addresses of two empty databases;
-// $SOURCE_AT and $TARGET_AT are their parts after the @. $LOGIN and $REGISTER
+// $SOURCE_AT and $TARGET_AT are their parts after the @, and _NAME gives their names. $LOGIN and $REGISTER
 // are the example's commands, and the plugin's name is a condition.
 func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
@@ -49,7 +50,7 @@ func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"sql": sqlCommand, "equal": equalCommand, "replace": replaceCommand, "capture": captureCommand,
-			"flip": flipCommand, "status": statusCommand, "await": awaitCommand,
+			"flip": flipCommand, "status": statusCommand, "await": awaitCommand, "fix": fixCommand,
 			"yugabyte": yugabyteCommand, "commit": commitCommand, "fault": faultCommand, "started": startedCommand,
 		},
 	})
@@ -65,6 +66,7 @@ func setUpScript(env *testscript.Env) error {
 		_, at, _ := strings.Cut(server.URL(name), "@")
 		env.Setenv(variable, server.URL(name))
 		env.Setenv(variable+"_AT", at)
+		env.Setenv(variable+"_NAME", name)
 		env.Setenv(variable+"_PASSWORD", server.Password)
 	}
 	n := &node{}
@@ -77,6 +79,7 @@ func setUpScript(env *testscript.Env) error {
 			env.T().Fatal(strings.Join(violations, "\n"))
 		}
 	})
+	env.Defer(func() { killStarted(env.WorkDir) })
 	env.Setenv("GORACE", os.Getenv("GORACE"))
 	env.Setenv("PATH", filepath.Dir(plainProgram)+":"+shared.Source.Program("")+":"+env.Getenv("PATH"))
 	return nil
@@ -144,7 +147,7 @@ func flipCommand(ts *testscript.TestScript, _ bool, args []string) {
 
 // status N ARGUMENT... runs trailgate, and checks its exit status.
 func statusCommand(ts *testscript.TestScript, _ bool, args []string) {
-	if err := ts.Exec("trailgate", args[1:]...); fmt.Sprint(err) != "exit status "+args[0] {
+	if err := ts.Exec("trailgate", args[1:]...); fmt.Sprint(cmp.Or(err, errors.New("exit status 0"))) != "exit status "+args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
 	}
 	for _, secret := range []string{ts.Getenv("SOURCE_PASSWORD"), ts.Getenv("TARGET_PASSWORD"), "sesame"} {
@@ -162,4 +165,12 @@ func awaitCommand(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 	ts.Fatalf("the output never matched %s", args[0])
+}
+
+// fix ADDRESS runs the SQL of the findings that VALIDATE has just printed.
+func fixCommand(ts *testscript.TestScript, _ bool, args []string) {
+	for _, match := range regexp.MustCompile(`Fix: (.*);`).FindAllStringSubmatch(ts.ReadFile("stdout"), -1) {
+		args = append(args, match[1])
+	}
+	sqlCommand(ts, false, args)
 }

@@ -44,6 +44,18 @@ func TestVersion1TrailStaysReadable(t *testing.T) {
 	}
 }
 
+func TestVersion1TokensAndPartialTruncatesStayReadable(t *testing.T) {
+	r := reader(t, At("testdata/v1/tk"), Start{})
+	rec, err := r.Next()
+	must(t, err)
+	if got := fmt.Sprint(rec.Table.Tokens, describeRow(rec.Tokens)); got != `[{who } {when GGHEADER COMMITTIMESTAMP}] ["eshop"(5) absent]` {
+		t.Errorf("got %s", got)
+	}
+	if rec, err = r.Next(); err != nil || !rec.Truncate.Tables[0].Partial {
+		t.Errorf("got %+v, %v", rec, err)
+	}
+}
+
 func describe(rec *Record) string {
 	switch rec.Op {
 	case OpAbandon:

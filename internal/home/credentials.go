@@ -27,7 +27,7 @@ type Credential struct {
 func (c Credential) Address(given string) string {
 	own := c.Location
 	if strings.ContainsAny(own, ":/") {
-		place, options, _ := strings.Cut(own, ";")
+		place, options, _ := strings.Cut(strings.Replace(own, "?", ";", 1), ";")
 		own = strings.TrimSuffix("postgres://"+place+"?"+strings.ReplaceAll(strings.Trim(options, ";"), ";", "&"), "?")
 	}
 	return login.With(cmp.Or(given, own), c.User, c.Password)

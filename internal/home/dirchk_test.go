@@ -1,6 +1,7 @@
 package home
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -46,6 +48,28 @@ func TestVersion1RecordsOpenWhole(t *testing.T) {
 	checkRecord(t, h.Replicats(), "rshop", Replicat{
 		Trail: "dirdat/sa", Position: position, Run: Run{Failure: "the target has no such row", Checkpointed: checkpointed, LagSeconds: 2},
 	})
+	checkRecord(t, h.Replicats(), "rlate", Replicat{
+		Trail: "dirdat/sa", Table: trail.Name{Schema: "ggadmin", Table: "checkpoints"}, Position: position, TrailID: "0b6f1c9e-3d52-4a87-9c14-7e2f5a8d6b30",
+		At: trail.Position{Seq: 3, Offset: 400}, Committed: checkpointed, Begin: Start{After: trail.CommitID{Epoch: 2, LSN: 16}}, KeepDiscards: true,
+		Setup: Setup{Params: "late.prm", Report: "late.log", Description: "the copy", Added: checkpointed},
+		Run:   Run{History: []Span{{Started: checkpointed, Ended: checkpointed, From: position, Failed: true}}},
+	})
+}
+
+func TestAVersion1CredentialStoreOpensWhole(t *testing.T) {
+	h := Home(t.TempDir())
+	stored, err := os.ReadFile(Home("testdata/v1").credentialsPath())
+	if err = errors.Join(err, Replace(h.credentialsPath(), stored, 0o600)); err != nil { // git keeps no such mode
+		t.Fatal(err)
+	}
+	for given, want := range map[string]string{
+		"":       "postgres://db1:5432/shop?sslmode=require&user=trailgate&password=open%20sesame",
+		"reader": "service=reader user='trailgate' password='open sesame'",
+	} {
+		if got, err := h.Address(login.Alias{Domain: "oraclegoldengate", Name: "SOURCE"}, given); got != want {
+			t.Errorf("got %s, %v, want %s", got, err, want)
+		}
+	}
 }
 
 func TestUnreadableRecordsAreRefusedByName(t *testing.T) {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -87,22 +88,42 @@ func (d Database) decommissionReplicat(ctx context.Context, result *Remains) err
 		return err
 	}
 	steps = append(steps, beats...)
-	own := slices.DeleteFunc(slices.Clone(all), func(r checkpoint.Row) bool { return r.Group != g.Name })
-	for _, row := range slices.CompactFunc(own, func(a, b checkpoint.Row) bool { return a.Table == b.Table }) {
-		steps = append(steps, removal{"its checkpoint in " + row.Table.String(), func() error {
-			_, err := d.conn.Exec(ctx, "DELETE FROM "+session.Table(row.Table)+" WHERE group_name = $1", g.Name)
-			return err
-		}})
-		if slices.ContainsFunc(all, func(r checkpoint.Row) bool { return r.Table == row.Table && r.Group != g.Name }) {
-			result.Left = append(result.Left, row.Table.String()+", which has the checkpoints of others")
-			continue
-		}
-		drops, err := d.dropCheckpointTable(ctx, row.Table, result)
-		if steps = append(steps, drops...); err != nil {
-			return err
-		}
+	tables, err := d.checkpointTablesOf(ctx, g.Name, all)
+	for i := 0; i < len(tables) && err == nil; i++ {
+		var more []removal
+		more, err = d.checkpointRows(ctx, tables[i], all, result)
+		steps = append(steps, more...)
+	}
+	if err != nil {
+		return err
 	}
 	return a.remove(steps, "Nothing will then tell which transactions the target has.", result)
+}
+
+// checkpointTablesOf includes the one that a start may have made and left empty.
+func (d Database) checkpointTablesOf(ctx context.Context, group string, all []checkpoint.Row) (tables []trail.Name, err error) {
+	saved, _ := d.admin.Home.Replicats().Load(group) // it may have been deleted
+	own, err := d.admin.CheckpointTable(saved.Table)
+	existing, unlisted := catalog.CheckpointTables(ctx, d.conn)
+	return slices.DeleteFunc(existing, func(table trail.Name) bool {
+		return table != own && !slices.ContainsFunc(all, func(r checkpoint.Row) bool { return r.Table == table && r.Group == group })
+	}), cmp.Or(err, unlisted)
+}
+
+func (d Database) checkpointRows(ctx context.Context, table trail.Name, all []checkpoint.Row, result *Remains) (steps []removal, err error) {
+	groups := groupsOf(slices.DeleteFunc(slices.Clone(all), func(r checkpoint.Row) bool { return r.Table != table }))
+	if slices.Contains(groups, result.Name) {
+		steps = append(steps, removal{"its checkpoint in " + table.String(), func() error {
+			_, err := d.conn.Exec(ctx, "DELETE FROM "+session.Table(table)+" WHERE group_name = $1", result.Name)
+			return err
+		}})
+	}
+	if len(groups) > len(steps) {
+		result.Left = append(result.Left, table.String()+", which has the checkpoints of others")
+		return steps, nil
+	}
+	drop, err := d.dropCheckpointTable(ctx, table, result)
+	return append(steps, drop...), err
 }
 
 // dropCheckpointTable takes Trailgate's schema along, unless that has more in it or was given rights by hand.

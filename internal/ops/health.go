@@ -74,7 +74,7 @@ func (a Admin) Glance(ctx context.Context, groups []Group) []Health {
 func (a Admin) glance(ctx context.Context, g Group) Health {
 	h := Health{Status: a.Status(g)}
 	if h.Skips != "" {
-		h.warnf("the group skips %s", h.Skips)
+		h.warnf("the %s skips %s", map[paramfile.Process]string{paramfile.Extract: "Extract", paramfile.Replicat: "Replicat"}[g.Process], h.Skips)
 	}
 	switch h.State {
 	case Abended:

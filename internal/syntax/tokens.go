@@ -21,7 +21,7 @@ const (
 	quotedPattern = `"(?:[^"\n]|"")*"`
 	wordPattern   = `(?:` + quotedPattern + `|-?[^\s,;()&'"=-])+|[-=]`
 	// The options of user@host/database;option=value do not end the statement.
-	loginPattern = `\w[\w.-]*@[\w.:/-]+(?:;\w+=[^\s,;()'"]+)+`
+	loginPattern = `\w[\w.-]*@[\w.:/-]+(?:[;?]\w+=[^\s,;()'"]+)+`
 	// Only the SQL after one of these may run over lines inside its quotes.
 	sqlKeywordPattern = `(?i:QUERY|SQLEXEC)\s+`
 )

@@ -62,7 +62,7 @@ func (t *Target) explainPrivilege(table trail.Name, err error) error {
 		return err
 	}
 	return fmt.Errorf("the target's role may not keep its checkpoint (%w). Have the database's owner run\n    %s; GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA %s TO %s",
-		err, checkpoint.GrantSQL(table, t.conn.Config().User), session.Identifier(table.Schema), t.role())
+		err, checkpoint.GrantSQL(table, t.conn.Config().User), session.Identifier(table.Schema), t.Role())
 }
 
 // NoteHeartbeat works outside a transaction.

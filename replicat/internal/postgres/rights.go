@@ -12,14 +12,15 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-func (t *Target) role() string { return session.Identifier(t.conn.Config().User) }
+// Role returns the session's, quoted.
+func (t *Target) Role() string { return session.Identifier(t.conn.Config().User) }
 
 // checkTriggers refuses a table whose triggers or cascades would fire a second time.
 func (t *Target) checkTriggers(table *catalog.Table) error {
 	if t.replica || t.fireTriggers || !table.FiresAsOrigin && !table.Cascades {
 		return nil
 	}
-	sql := "ALTER ROLE " + t.role() + " SET session_replication_role = replica"
+	sql := "ALTER ROLE " + t.Role() + " SET session_replication_role = replica"
 	return finding.New(sql, "target table %s has triggers or cascades that would fire a second time, and the role may not suppress them: "+
 		"as a superuser, run %s, or let them fire with DBOPTIONS NOSUPPRESSTRIGGERS", table.Name, sql)
 }
@@ -32,7 +33,7 @@ func (t *Target) CheckRole(ctx context.Context, table *catalog.Table, privileges
 		return all, err
 	}
 	if secured {
-		all = append(all, finding.New("ALTER ROLE "+t.role()+" BYPASSRLS", "row-level security on %s would hide rows from the role", table.Name))
+		all = append(all, finding.New("ALTER ROLE "+t.Role()+" BYPASSRLS", "row-level security on %s would hide rows from the role", table.Name))
 	}
 	sql, err := catalog.MissingGrants(ctx, t.conn, table.Name, privileges...)
 	if sql != "" {
