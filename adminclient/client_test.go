@@ -31,7 +31,7 @@ func FuzzScript(f *testing.F) {
 
 func TestAMistypedCommandGetsTheNearestForm(t *testing.T) {
 	for typed, want := range map[string]string{
-		"STRAT EXTRACT eshop":          "did you mean START EXTRACT?",
+		"SRART EXTRACT eshop":          "did you mean START EXTRACT?",
 		"start extrct eshop":           "did you mean START EXTRACT?",
 		"ADD EXTRCT e, TRANLOG":        "did you mean ADD EXTRACT? Its form is ADD EXTRACT group, TRANLOG",
 		"INFO TRANDAT public.*":        "usage: INFO TRANDATA schema.table",

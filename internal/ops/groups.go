@@ -38,14 +38,13 @@ func add[T any](ctx context.Context, a Admin, records home.Records[T], group str
 
 // AlterSetup changes those of a stopped group's paths that are given, and its description.
 func (a Admin) AlterSetup(ctx context.Context, g Group, s home.Setup) error {
-	change := func(old *home.Setup) error {
+	change := func(old *home.Setup) {
 		old.Params, old.Report, old.Description = cmp.Or(s.Params, old.Params), cmp.Or(s.Report, old.Report), cmp.Or(s.Description, old.Description)
-		return nil
 	}
 	if g.Process == paramfile.Extract {
-		return edit(ctx, a.Home.Extracts(), g.Name, func(e *home.Extract) error { return change(&e.Setup) })
+		return edit(ctx, a.Home.Extracts(), g.Name, func(e *home.Extract) error { change(&e.Setup); return nil })
 	}
-	return edit(ctx, a.Home.Replicats(), g.Name, func(r *home.Replicat) error { return change(&r.Setup) })
+	return edit(ctx, a.Home.Replicats(), g.Name, func(r *home.Replicat) error { change(&r.Setup); return nil })
 }
 
 // Delete forgets a group. Its parameter file, its trail and what it has in
