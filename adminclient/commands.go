@@ -78,7 +78,7 @@ var groupCommands = command.Table[action]{
 	{Name: "INFO EXTTRAIL", Arguments: "[prefix]", Read: readInfoTrail,
 		Help: "Shows where each Extract's trail ends, and the room that it takes."},
 	{Name: "PURGE EXTTRAIL", Arguments: "prefix [, MINKEEPHOURS n]", Loses: true, Read: readPurgeTrail,
-		Help: "Deletes the files that no Replicat of the home needs. If none reads the trail, MINKEEPHOURS must say how old they are to be.", Example: "PURGE EXTTRAIL dirdat/sa"},
+		Help: "Deletes the files that no Replicat of the home needs, and that mgr.prm does not keep. If none reads the trail, MINKEEPHOURS must say how old they are to be.", Example: "PURGE EXTTRAIL dirdat/sa"},
 	{Name: "DELETE EXTTRAIL", Arguments: "prefix", Loses: true, Read: readDeleteTrail,
 		Help: "Takes a trail from its Extract, for good. The files stay.", Example: "DELETE EXTTRAIL dirdat/sa"},
 	{Name: "ADD REPLICAT", Arguments: "group, EXTTRAIL prefix [, " + placeUsage + "] [, CHECKPOINTTABLE schema.table] " + setupUsage, Read: readAddReplicat,

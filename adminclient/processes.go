@@ -52,9 +52,8 @@ func (o startOptions) prepare(ctx context.Context, c *Client, g ops.Group) (err 
 		if o.at {
 			o.position.LSN--
 		}
-		err = c.moveReplicat(ctx, g.Name, ops.Place{Start: home.Start{After: o.position}}, o.rewind)
-	}
-	if err == nil && o.rewind {
+		return c.moveReplicat(ctx, g.Name, ops.Place{Start: home.Start{After: o.position}}, o.rewind)
+	case o.rewind:
 		err = c.admin.Rewind(ctx, g.Name)
 	}
 	if err == nil && o.skip {

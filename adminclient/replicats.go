@@ -106,10 +106,10 @@ func readAlterReplicat(args *syntax.Args) action {
 }
 
 func (c *Client) moveReplicat(ctx context.Context, group string, p ops.Place, rewinding bool) error {
-	start, back, err := c.admin.MoveReplicat(ctx, group, p)
+	start, back, err := c.admin.MoveReplicat(ctx, group, p, rewinding)
 	switch {
 	case back && !rewinding:
-		return c.confirm(err, "Replicat %[1]s altered. That is before its checkpoint, so it still skips what it has applied, unless you run START REPLICAT %[1]s, NOFILTERDUPTRANSACTIONS.", group)
+		return c.confirm(err, "Replicat %[1]s altered. It has been beyond that, and still skips what its target has, unless you run START REPLICAT %[1]s, NOFILTERDUPTRANSACTIONS.", group)
 	case back || start.After.LSN == 0 && start.Time.IsZero():
 		return c.confirm(err, "Replicat %s altered.", group)
 	}

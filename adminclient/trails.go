@@ -72,9 +72,9 @@ func readPurgeTrail(args *syntax.Args) action {
 		r.KeepFor = time.Duration(args.Int(0, 100_000)) * time.Hour
 	}
 	return func(ctx context.Context, c *Client) error {
-		deleted, err := c.admin.Purge(ctx, []rule.Purge{r})
+		deleted, err := c.admin.PurgeTrail(ctx, r)
 		if list(c, deleted); len(deleted) == 0 {
-			return c.confirm(err, "No file of %s can go. The last one stays, and those that a Replicat needs; if no Replicat of this home reads the trail, give MINKEEPHOURS.", r.Trails)
+			return c.confirm(err, "No file of %s can go. The last one stays, and those that a Replicat needs or mgr.prm keeps; if no Replicat of this home reads the trail, give MINKEEPHOURS.", r.Trails)
 		}
 		c.say("Purged %d files.", len(deleted))
 		return err

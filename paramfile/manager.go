@@ -75,6 +75,9 @@ func readRestart(p *parser, args *syntax.Args) {
 			r.Reset = readSpan(option, args, 0)
 		}
 	}
+	if r.Reset <= r.Wait {
+		p.noticef(args, "RETRIES has no effect: the count is reset before each next attempt, so they never end")
+	}
 	p.Running.Manager.Restarts = append(p.Running.Manager.Restarts, r)
 }
 

@@ -24,12 +24,12 @@ func isReplay(c checkpoint.Row) bool { return strings.HasPrefix(c.Group, replayP
 // keep to its bounds. All is the target's checkpoints.
 func (j *job) admit(own checkpoint.Row, all []checkpoint.Row) error {
 	var ahead checkpoint.Row // the furthest of the others that fed these tables
+	var elsewhere checkpoint.Row
 	for _, other := range all {
 		switch {
-		case other.Group == own.Group && other.Trail == own.Trail && other.Table != own.Table:
-			if !other.Position.IsZero() {
-				return fmt.Errorf("%s has its checkpoint for this trail in %s, and would start afresh in %s: name the first with CHECKPOINTTABLE. "+
-					"If the target is ready for the whole trail again, run there: %s", own.Group, other.Table, own.Table, other.ForgetSQL())
+		case other.Group == own.Group && other.Table != own.Table: // it may be a mere backup
+			if other.Trail == own.Trail && other.Position.Compare(elsewhere.Position) > 0 {
+				elsewhere = other
 			}
 		case other.Group == own.Group && other.Trail == own.Trail:
 			own.Position, own.Time, own.Skipped = other.Position, other.Time, other.Skipped
@@ -40,6 +40,9 @@ func (j *job) admit(own checkpoint.Row, all []checkpoint.Row) error {
 			ahead = other
 		}
 	}
+	if err := j.checkNotForgotten(own, elsewhere); err != nil {
+		return err
+	}
 	if ahead.Position.Compare(own.Position) > 0 && ahead.Position.Compare(j.after) > 0 {
 		return j.wouldRepeat(own, ahead)
 	}
@@ -47,6 +50,22 @@ func (j *job) admit(own checkpoint.Row, all []checkpoint.Row) error {
 		return err
 	}
 	return j.checkNotPassed(own)
+}
+
+// checkNotForgotten refuses to start afresh, unless the job has been told where to, if it is known to have run before.
+func (j *job) checkNotForgotten(own, elsewhere checkpoint.Row) error {
+	switch {
+	case !own.Position.IsZero() || !j.after.IsZero():
+		return nil
+	case !elsewhere.Position.IsZero():
+		return fmt.Errorf("%s has its checkpoint for this trail in %s, and would start afresh in %s: name the first with CHECKPOINTTABLE, unless it is an old copy. "+
+			"If the target is ready for the whole trail again, run there: %s", own.Group, elsewhere.Table, own.Table, elsewhere.ForgetSQL())
+	case j.remembered.Trail == own.Trail && !j.remembered.Position.IsZero():
+		return fmt.Errorf("%s has applied this trail up to %s, but the target's %s does not say so: correct the target's address. "+
+			"If the target has none of the trail, run ALTER REPLICAT %[1]s, EXTSEQNO n, with the first file's number. If only the checkpoint is lost, START it with AFTERCSN and the target's last transaction",
+			own.Group, j.remembered.Position, own.Table)
+	}
+	return nil
 }
 
 // overlap reports whether two checkpoints may stand for the same rows. Two

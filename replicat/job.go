@@ -43,6 +43,8 @@ type job struct {
 	log     hclog.Logger
 	// asReplay is the command that works under the file's checkpoint, for messages.
 	asReplay string
+	// remembered is the group's checkpoint as its home last saw it.
+	remembered checkpoint.Row
 	// beginTime, until the trail reaches it, stands in for after.
 	beginTime time.Time
 	// positioned is set for a group of a home. Its start has been approved, and is kept there.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/trailgate/trailgate/internal/checkpoint"
-	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
@@ -124,11 +124,15 @@ func (m *mover) nextTransaction(ctx context.Context, visit func(*trail.Table, *t
 		case rec.Op == trail.OpAbandon:
 			read = 0
 		default:
-			table := (&change{op: rec.Op, table: rec.Table, truncate: rec.Truncate}).subject()
-			if read++; commit == nil || read <= done || heartbeat.Sender(rec) != "" || rec.Table != nil && !m.filter.wants(table) {
+			tables := []*trail.Table{rec.Table}
+			if rec.Op == trail.OpTruncate {
+				tables = rec.Truncate.Tables
+			}
+			i := slices.IndexFunc(tables, m.filter.wants)
+			if read++; commit == nil || read <= done || i < 0 {
 				continue
 			}
-			if visited, err = true, visit(table, rec); err != nil {
+			if visited, err = true, visit(tables[i], rec); err != nil {
 				return nil, err
 			}
 		}

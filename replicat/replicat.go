@@ -101,6 +101,7 @@ func (g *group) job(p *live.Process) (*job, error) {
 	}
 	j := newJob(trail.At(g.home.Path(g.saved.Trail)), p, scope{Selection: mapping.Of(params)})
 	j.table, j.after, j.beginTime, j.positioned = checkpoint.TableOf(g.saved.Table, params), g.saved.Begin.After, g.saved.Begin.Time, g.home.Replicats().Has(g.name)
+	j.remembered = checkpoint.Row{Trail: g.saved.TrailID, Position: g.saved.Position}
 	return j, nil
 }
 

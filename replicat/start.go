@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
@@ -49,7 +50,7 @@ func (j *job) describe(ctx context.Context) (trail.Info, error) {
 		}
 		if err == nil && !j.beginTime.IsZero() {
 			var next trail.CommitID
-			if next, err = j.firstCommit(trail.AfterTime(j.beginTime.Add(-time.Microsecond))); err == nil {
+			if next, err = j.firstCommit(home.Start{Time: j.beginTime}.InTrail()); err == nil {
 				j.after, j.beginTime = justBefore(next), time.Time{}
 			}
 			nap = time.Second // each look reads a file

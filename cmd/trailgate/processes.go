@@ -29,7 +29,7 @@ func (f listenFlag) around(env environment, process paramfile.Process, group str
 		address = "127.0.0.1:" + port
 	}
 	server, err := monitor.Listen(address, monitor.Watch{
-		Admin: ops.Admin{Home: home.Home(env.home), Log: env.log}, Only: ops.Group{Process: process, Name: strings.ToLower(group)}, CriticalLag: -1,
+		Admin: ops.Admin{Home: home.Home(env.home), Log: env.log, Resident: true}, Only: ops.Group{Process: process, Name: strings.ToLower(group)}, CriticalLag: -1,
 	})
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)

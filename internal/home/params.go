@@ -106,13 +106,25 @@ var environment sync.Mutex
 func Isolated(work func() error) error {
 	environment.Lock()
 	defer environment.Unlock()
-	before := os.Environ()
-	defer func() {
-		os.Clearenv()
-		for _, setting := range before {
-			name, value, _ := strings.Cut(setting, "=")
-			_ = os.Setenv(name, value) // it was set before
+	before := variables()
+	defer func() { // others may be reading those that stay
+		for name := range variables() {
+			if _, was := before[name]; !was {
+				_ = os.Unsetenv(name) // it has a valid name
+			}
+		}
+		for name, value := range before {
+			_ = os.Setenv(name, value)
 		}
 	}()
 	return work()
+}
+
+func variables() map[string]string {
+	all := map[string]string{}
+	for _, setting := range os.Environ() {
+		name, value, _ := strings.Cut(setting, "=")
+		all[name] = value
+	}
+	return all
 }

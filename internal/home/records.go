@@ -86,6 +86,14 @@ type Start struct {
 // IsZero reports whether s names no place.
 func (s Start) IsZero() bool { return s.After.IsZero() && s.Time.IsZero() }
 
+// InTrail returns s as a reader takes it.
+func (s Start) InTrail() trail.Start {
+	if s.Time.IsZero() {
+		return trail.After(s.After)
+	}
+	return trail.AfterTime(s.Time.Add(-time.Microsecond))
+}
+
 // Skips words what a Replicat that starts at s leaves out.
 func (s Start) Skips() string {
 	if s.After.IsZero() {

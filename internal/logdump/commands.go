@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trailgate/trailgate/internal/command"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
@@ -140,7 +141,7 @@ func readScanForTime(args *syntax.Args) action {
 		args.Failf("%v", err)
 	}
 	return opened(func(ctx context.Context, s *Session) error {
-		if err := s.goTo(Options{Start: trail.AfterTime(t.Add(-time.Microsecond))}); err != nil {
+		if err := s.goTo(Options{Start: home.Start{Time: t}.InTrail()}); err != nil {
 			return err
 		}
 		return s.find(ctx, func(c change) bool { return !s.oneFile || c.Position.Seq == s.seq })

@@ -29,6 +29,8 @@ type Admin struct {
 	Program string
 	// Log gets the warnings.
 	Log hclog.Logger
+	// Resident is set inside a group's own process, whose variables must be left as they are.
+	Resident bool
 	// Approve is told what an operation is about to lose. Its error leaves all as it was.
 	Approve func(loss string) error
 }
@@ -151,6 +153,13 @@ func edit[T any](ctx context.Context, records home.Records[T], group string, cha
 
 // withParams runs work with a group's file, under that file's variables.
 func (a Admin) withParams(g Group, work func(*paramfile.File) error) error {
+	if a.Resident {
+		params, err := a.Home.Params(g.Process, g.Name)
+		if err != nil {
+			return err
+		}
+		return work(params)
+	}
 	return home.Isolated(func() error {
 		params, err := a.Home.Params(g.Process, g.Name)
 		if err == nil {

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/heartbeat"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
@@ -75,64 +75,75 @@ func (d Database) decommissionExtract(ctx context.Context, database paramfile.Da
 
 func (d Database) decommissionReplicat(ctx context.Context, result *Remains) error {
 	a, g := d.admin, result.Group
-	all, err := checkpoint.All(ctx, d.conn)
-	if err != nil {
-		return err
-	}
+	var saved home.Replicat
 	var steps []removal
-	if a.Home.Replicats().Has(g.Name) {
+	all, err := checkpoint.All(ctx, d.conn)
+	if err == nil && a.Home.Replicats().Has(g.Name) {
+		saved, err = a.Home.Replicats().Load(g.Name)
 		steps = append(steps, removal{"the group in this home", func() error { return a.forget(g) }})
 	}
-	beats, err := d.heartbeatRows(ctx, heartbeat.Received, g.Name, result)
-	if err != nil {
-		return err
-	}
-	steps = append(steps, beats...)
-	tables, err := d.checkpointTablesOf(ctx, g.Name, all)
-	for i := 0; i < len(tables) && err == nil; i++ {
-		var more []removal
-		more, err = d.checkpointRows(ctx, tables[i], all, result)
-		steps = append(steps, more...)
+	if err == nil {
+		saved.Table, err = a.CheckpointTable(saved.Table)
 	}
 	if err != nil {
 		return err
 	}
-	return a.remove(steps, "Nothing will then tell which transactions the target has.", result)
+	// Another home may have a group of this name. Only the trail tells the two apart, if the record is still here.
+	own, others := partition(all, func(r checkpoint.Row) bool {
+		return r.Group == g.Name && r.Table == saved.Table && (saved.Trail == "" || r.Trail == saved.TrailID)
+	})
+	if len(own) == 0 && !saved.Position.IsZero() {
+		return fmt.Errorf("%s has applied up to %s, and this database has no such checkpoint: name its target, or run DELETE REPLICAT if that is gone", g, saved.Position)
+	}
+	more, err := d.replicatRows(ctx, own, others, result)
+	steps = append(steps, more...)
+	if err == nil {
+		more, err = d.dropCheckpointTable(ctx, saved.Table, others, result)
+	}
+	if err != nil {
+		return err
+	}
+	return a.remove(append(steps, more...), "Nothing will then tell which transactions the target has.", result)
 }
 
-// checkpointTablesOf includes the one that a start may have made and left empty.
-func (d Database) checkpointTablesOf(ctx context.Context, group string, all []checkpoint.Row) (tables []trail.Name, err error) {
-	saved, _ := d.admin.Home.Replicats().Load(group) // it may have been deleted
-	own, err := d.admin.CheckpointTable(saved.Table)
-	existing, unlisted := catalog.CheckpointTables(ctx, d.conn)
-	return slices.DeleteFunc(existing, func(table trail.Name) bool {
-		return table != own && !slices.ContainsFunc(all, func(r checkpoint.Row) bool { return r.Table == table && r.Group == group })
-	}), cmp.Or(err, unlisted)
+func partition[T any](all []T, is func(T) bool) (those, others []T) {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !is(item) }), slices.DeleteFunc(slices.Clone(all), is)
 }
 
-func (d Database) checkpointRows(ctx context.Context, table trail.Name, all []checkpoint.Row, result *Remains) (steps []removal, err error) {
-	groups := groupsOf(slices.DeleteFunc(slices.Clone(all), func(r checkpoint.Row) bool { return r.Table != table }))
-	if slices.Contains(groups, result.Name) {
-		steps = append(steps, removal{"its checkpoint in " + table.String(), func() error {
-			_, err := d.conn.Exec(ctx, "DELETE FROM "+session.Table(table)+" WHERE group_name = $1", result.Name)
+func (d Database) replicatRows(ctx context.Context, own, others []checkpoint.Row, result *Remains) (steps []removal, err error) {
+	describe := func(r checkpoint.Row) string {
+		return fmt.Sprintf("checkpoint in %s, at %s of trail %s", r.Table, r.Position, r.Trail)
+	}
+	namesakes, _ := partition(others, func(r checkpoint.Row) bool { return r.Group == result.Name })
+	for _, r := range namesakes {
+		result.Left = append(result.Left, "another group's or a copied "+describe(r))
+	}
+	if len(namesakes) == 0 {
+		steps, err = d.heartbeatRows(ctx, heartbeat.Received, result.Name, result)
+	}
+	for _, r := range own {
+		steps = append(steps, removal{"its " + describe(r), func() error {
+			_, err := d.conn.Exec(ctx, "DELETE FROM "+session.Table(r.Table)+" WHERE group_name = $1 AND trail_id = $2", r.Group, r.Trail)
 			return err
 		}})
 	}
-	if len(groups) > len(steps) {
-		result.Left = append(result.Left, table.String()+", which has the checkpoints of others")
-		return steps, nil
-	}
-	drop, err := d.dropCheckpointTable(ctx, table, result)
-	return append(steps, drop...), err
+	return steps, err
 }
 
 // dropCheckpointTable takes Trailgate's schema along, unless that has more in it or was given rights by hand.
-func (d Database) dropCheckpointTable(ctx context.Context, table trail.Name, result *Remains) ([]removal, error) {
+func (d Database) dropCheckpointTable(ctx context.Context, table trail.Name, others []checkpoint.Row, result *Remains) ([]removal, error) {
+	if exists, err := checkpoint.Exists(ctx, d.conn, table); !exists || err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(others, func(r checkpoint.Row) bool { return r.Table == table }) {
+		result.Left = append(result.Left, table.String()+", which has the checkpoints of others")
+		return nil, nil
+	}
 	var owned, alone bool
 	err := d.conn.QueryRow(ctx, `
 		SELECT pg_has_role(c.relowner, 'USAGE') AND c.relacl IS NULL,
 		       pg_has_role(n.nspowner, 'USAGE') AND n.nspacl IS NULL AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = n.oid AND objid <> c.oid)
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1::regclass`, session.Table(table)).Scan(&owned, &alone)
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1::text AND c.relname = $2::text`, table.Schema, table.Table).Scan(&owned, &alone)
 	if err != nil || !owned {
 		result.Left = append(result.Left, table.String()+", which belongs to another role or has grants; DELETE CHECKPOINTTABLE drops it")
 		return nil, err

@@ -74,7 +74,7 @@ func (a Admin) AddExtract(ctx context.Context, group string, b Begin, setup home
 	if err != nil {
 		return point, err
 	}
-	return point, add(ctx, a, a.Home.Extracts(), group, record)
+	return point, a.add(ctx, group, func() error { return a.Home.Extracts().Save(group, record) })
 }
 
 // MoveExtract makes a stopped Extract skip all that committed before a point, which it returns.

@@ -23,7 +23,8 @@ func (a Admin) CreateFolders() ([]string, error) {
 	return folders, nil
 }
 
-func add[T any](ctx context.Context, a Admin, records home.Records[T], group string, record T) error {
+// add runs save if the name is free.
+func (a Admin) add(ctx context.Context, group string, save func() error) error {
 	if syntax.IsReserved(group) {
 		return fmt.Errorf("commands would take %s for a keyword: choose another name", group)
 	}
@@ -32,7 +33,7 @@ func add[T any](ctx context.Context, a Admin, records home.Records[T], group str
 		if a.Home.Extracts().Has(group) || a.Home.Replicats().Has(group) {
 			return fmt.Errorf("a group named %s already exists; choose another name, or DELETE it first", group)
 		}
-		return a.locked(ctx, group, func() error { return records.Save(group, record) })
+		return a.locked(ctx, group, save)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -36,25 +37,39 @@ func (a Admin) prefixes(r rule.Purge) (all []string, err error) {
 	return all, err
 }
 
+// PurgeTrail is Purge for the trails of one rule, within the Manager's rules for them.
+func (a Admin) PurgeTrail(ctx context.Context, r rule.Purge) ([]string, error) {
+	params, err := a.Home.Params(paramfile.Manager, home.Manager)
+	if err != nil {
+		return nil, err
+	}
+	return a.purge(ctx, append([]rule.Purge{r}, params.Running.Manager.Purges...), 1)
+}
+
 // Purge deletes the files that no reader needs, and that every rule for their
 // trail lets go. It goes on after a trail that it cannot judge.
-func (a Admin) Purge(ctx context.Context, rules []rule.Purge) (deleted []string, err error) {
+func (a Admin) Purge(ctx context.Context, rules []rule.Purge) ([]string, error) {
+	return a.purge(ctx, rules, len(rules))
+}
+
+// purge deals with the trails that the first so many rules name.
+func (a Admin) purge(ctx context.Context, rules []rule.Purge, naming int) (deleted []string, err error) {
 	var trails []string
 	rulesOf := map[string][]rule.Purge{}
-	for _, r := range rules {
+	for n, r := range rules {
 		prefixes, unlisted := a.prefixes(r)
 		err = errors.Join(err, unlisted)
 		for _, prefix := range prefixes {
 			if i := slices.IndexFunc(trails, func(other string) bool { return a.Home.SamePath(prefix, other) }); i >= 0 {
 				prefix = trails[i]
-			} else {
+			} else if n < naming {
 				trails = append(trails, prefix)
 			}
 			rulesOf[prefix] = append(rulesOf[prefix], r)
 		}
 	}
 	for _, prefix := range trails {
-		gone, failure := a.purgeTrail(ctx, prefix, rulesOf[prefix])
+		gone, failure := a.purgeOne(ctx, prefix, rulesOf[prefix])
 		if deleted = append(deleted, gone...); failure != nil {
 			err = errors.Join(err, fmt.Errorf("trail %s: %w", prefix, failure))
 		}
@@ -62,7 +77,7 @@ func (a Admin) Purge(ctx context.Context, rules []rule.Purge) (deleted []string,
 	return deleted, err
 }
 
-func (a Admin) purgeTrail(ctx context.Context, prefix string, rules []rule.Purge) (deleted []string, err error) {
+func (a Admin) purgeOne(ctx context.Context, prefix string, rules []rule.Purge) (deleted []string, err error) {
 	approved, err := a.purgeable(prefix, rules)
 	if err != nil || len(approved) == 0 {
 		return nil, err
@@ -140,7 +155,7 @@ func (a Admin) firstNeeded(prefix string, last uint32) (needed uint32, read bool
 // neededBy goes by what the target has flushed. A start that lies earlier may yet be rewound to.
 func neededBy(files trail.Files, r home.Replicat) (uint32, error) {
 	info, err := files.Describe()
-	if err != nil || info.ID != r.TrailID || r.Position.IsZero() || !r.Begin.Time.IsZero() {
+	if err != nil || info.ID != r.TrailID || r.Position.IsZero() || !r.Begin.Time.IsZero() && !r.Begin.Time.After(r.Committed) {
 		return 0, err
 	}
 	if after := r.Begin.After; !after.IsZero() && after.Compare(r.Position) < 0 {

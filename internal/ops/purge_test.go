@@ -64,7 +64,8 @@ func TestPurgeKeepsWhatAnyoneMayNeed(t *testing.T) {
 		"one of an earlier trail":    {[]rule.Purge{plain}, with(func(r *home.Replicat) { r.TrailID = "former" }), 0},
 		"one that may be rewound":    {[]rule.Purge{plain}, with(func(r *home.Replicat) { r.Begin.After = commit(1) }), 1},
 		"one that is to skip, maybe": {[]rule.Purge{plain}, with(func(r *home.Replicat) { r.Position, r.Begin.After = commit(2), commit(5) }), 2},
-		"one that begins at a time":  {[]rule.Purge{plain}, with(func(r *home.Replicat) { r.Begin.Time = time.Now() }), 0},
+		"one that goes back in time": {[]rule.Purge{plain}, with(func(r *home.Replicat) { r.Begin.Time, r.Committed = time.Unix(1, 0), time.Unix(2, 0) }), 0},
+		"one that goes on in time":   {[]rule.Purge{plain}, with(func(r *home.Replicat) { r.Begin.Time = time.Now() }), 4},
 	} {
 		a, files := fiveFiles(t)
 		for i, r := range c.readers {
@@ -73,6 +74,16 @@ func TestPurgeKeepsWhatAnyoneMayNeed(t *testing.T) {
 		_, err := a.Purge(t.Context(), c.rules)
 		if seqs, _ := files.List(); err != nil || seqs[0] != c.first || len(seqs) != 5-int(c.first) {
 			t.Errorf("%s: the files are %v, %v; want those from %d", name, seqs, err, c.first)
+		}
+	}
+}
+
+func TestThePurgeCommandKeepsWhatTheManagerWould(t *testing.T) {
+	a, _ := fiveFiles(t)
+	must(t, home.Replace(a.Home.ParamsPath(home.Manager), []byte("PURGEOLDEXTRACTS dirdat/*, MINKEEPHOURS 108"), 0o600))
+	for trails, want := range map[string]int{"dirdat/other": 0, "dirdat/sa": 1} {
+		if deleted, err := a.PurgeTrail(t.Context(), rule.Purge{Trails: trails, ByAge: true}); len(deleted) != want || err != nil {
+			t.Errorf("%s: got %v, %v", trails, deleted, err)
 		}
 	}
 }

@@ -19,67 +19,83 @@ type Place struct {
 	InFile bool
 }
 
-// locate refuses a place that the files no longer reach back to.
 func (a Admin) locate(prefix string, p Place) (start home.Start, err error) {
 	files, start := trail.At(a.Home.Path(prefix)), p.Start
-	_, noFiles := files.Describe()
-	switch {
-	case p.File != nil && *p.File == trail.Position{} && errors.Is(noFiles, trail.ErrEnd):
-		return home.Start{}, nil
-	case p.File != nil:
-		if start.After, err = files.Before(*p.File); err != nil {
-			return start, err
-		}
-	case start.IsZero():
-		return start, nil
+	if _, noFiles := files.Describe(); p.File != nil && (*p.File != trail.Position{} || !errors.Is(noFiles, trail.ErrEnd)) {
+		start.After, err = files.Before(*p.File)
 	}
-	from := trail.After(start.After)
-	if start.After.IsZero() {
-		from = trail.AfterTime(start.Time.Add(-time.Microsecond))
-	}
-	r := trail.NewReader(files, from)
-	defer r.Close()
-	if _, err = r.Next(); !errors.Is(err, trail.ErrEnd) {
+	if err != nil {
 		return start, err
 	}
-	if last := r.Tail().Last; start.After.LSN > 0 && start.After.Compare(last) > 0 || time.Until(start.Time) > time.Minute {
+	last, err := a.reach(prefix, start)
+	if start.After.LSN > 0 && start.After.Compare(last) > 0 || time.Until(start.Time) > time.Minute {
 		a.Log.Warn("the trail has not got that far, so changes that are yet to come will be skipped too: if that is a mistake, correct it with ALTER REPLICAT")
 	}
-	return start, nil
+	return start, err
+}
+
+// reach refuses a start that the files no longer go back to. It returns their last commit, or the start's if that is earlier.
+func (a Admin) reach(prefix string, start home.Start) (trail.CommitID, error) {
+	if start.IsZero() {
+		return start.After, nil
+	}
+	r := trail.NewReader(trail.At(a.Home.Path(prefix)), start.InTrail())
+	defer r.Close()
+	if _, err := r.Next(); !errors.Is(err, trail.ErrEnd) {
+		return start.After, err
+	}
+	return r.Tail().Last, nil
 }
 
 // AddReplicat creates a Replicat from a record that has its trail, and returns where it begins.
-func (a Admin) AddReplicat(ctx context.Context, group string, record home.Replicat, p Place) (_ home.Start, err error) {
+func (a Admin) AddReplicat(ctx context.Context, group string, record home.Replicat, p Place) (home.Start, error) {
 	if err := checkPrefix(record.Trail); err != nil {
 		return home.Start{}, err
 	}
-	if record.Begin, err = a.locate(record.Trail, p); err != nil {
-		return home.Start{}, err
-	}
-	record.Setup.Added = time.Now().UTC()
-	return record.Begin, add(ctx, a, a.Home.Replicats(), group, record)
+	err := a.add(ctx, group, func() (err error) {
+		if record.Begin, err = a.locate(record.Trail, p); err != nil {
+			return err
+		}
+		record.Setup.Added = time.Now().UTC()
+		return a.Home.Replicats().Save(group, record)
+	})
+	return record.Begin, err
 }
 
-// MoveReplicat tells a stopped Replicat where to start. Back is set if it has
-// applied more than that, which it skips all the same unless it is rewound.
-func (a Admin) MoveReplicat(ctx context.Context, group string, p Place) (start home.Start, back bool, err error) {
-	err = edit(ctx, a.Home.Replicats(), group, func(r *home.Replicat) error {
+// MoveReplicat tells a stopped Replicat where to start. Back is set if the home
+// has seen it apply more than that. What its target has, it skips all the same,
+// unless rewind is set.
+func (a Admin) MoveReplicat(ctx context.Context, group string, p Place, rewind bool) (start home.Start, back bool, err error) {
+	var before home.Start
+	err = edit(ctx, a.Home.Replicats(), group, func(r *home.Replicat) (err error) {
 		if p.File != nil && !p.InFile {
 			p.File = &trail.Position{Seq: r.At.Seq, Offset: p.File.Offset}
 		}
 		if start, err = a.locate(r.Trail, p); err != nil {
 			return err
 		}
+		before, back = r.Begin, start.After.Compare(r.Position) < 0 && !start.Time.After(r.Committed) && !start.IsZero()
+		// Even a place behind may skip: the target may have been restored to an earlier one.
+		if start.After.LSN > 0 || !start.Time.IsZero() {
+			if err := a.approvef("Replicat %s will never apply %s, as far as its target does not have that.", group, start.Skips()); err != nil {
+				return err
+			}
+		}
 		r.Begin = start
-		if back = start.After.Compare(r.Position) < 0; start.After.IsZero() {
-			back = !start.Time.After(r.Committed)
-		}
-		if back || start.After.LSN <= r.Position.LSN && start.Time.IsZero() && start.After.Epoch <= max(r.Position.Epoch, 1) {
-			return nil
-		}
-		return a.approvef("Replicat %s will never apply %s, as far as it has not yet.", group, start.Skips())
+		return a.Home.Exclusively(ctx, func() error { // no purge may come between the two
+			if _, err := a.reach(r.Trail, start); err != nil {
+				return err
+			}
+			return a.Home.Replicats().Save(group, *r)
+		})
 	})
-	return start, back && !start.IsZero(), err
+	if err != nil || !rewind {
+		return start, back, err
+	}
+	if err = a.Rewind(ctx, group); err != nil {
+		err = errors.Join(err, edit(context.WithoutCancel(ctx), a.Home.Replicats(), group, func(r *home.Replicat) error { r.Begin = before; return nil }))
+	}
+	return start, back, err
 }
 
 // Skip is replicat.Skip.

@@ -110,7 +110,7 @@ func (a Admin) layoutsFor(ctx context.Context, g Group) (layouts []*trail.Table,
 func (a Admin) pendingLayouts(ctx context.Context, r home.Replicat) (layouts []*trail.Table, err error) {
 	start := trail.After(slices.MaxFunc([]trail.CommitID{r.Position, r.Begin.After}, trail.CommitID.Compare))
 	if r.Begin.Time.After(r.Committed) {
-		start = trail.AfterTime(r.Begin.Time)
+		start = r.Begin.InTrail()
 	}
 	reader := trail.NewReader(trail.At(a.Home.Path(r.Trail)), start)
 	defer reader.Close()

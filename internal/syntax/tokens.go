@@ -56,6 +56,9 @@ func ReadText(name string, r io.Reader, limit int) (string, error) {
 	return lineEnds.Replace(string(raw)), nil
 }
 
+// cutPassword stands for one that runs into a comment. No token can have this value by itself.
+const cutPassword = "--"
+
 // lex returns a file's tokens, which end in an EOL.
 func (p *parse) lex(name string, r io.Reader) ([]lexer.Token, error) {
 	text, err := ReadText(name, r, MaxSize-p.size)
@@ -73,6 +76,11 @@ func (p *parse) lex(name string, r io.Reader) ([]lexer.Token, error) {
 		return nil, err
 	}
 	tokens[len(tokens)-1].Type, tokens[len(tokens)-1].Value = eolToken, "\n"
+	for i := 1; i < len(tokens)-1; i++ {
+		if is(tokens[i-1], "PASSWORD") && tokens[i].Type == wordToken && strings.HasPrefix(text[tokens[i].Pos.Offset+len(tokens[i].Value):], "--") {
+			tokens[i].Value = cutPassword
+		}
+	}
 	return withoutComments(splitSQL(tokens)), nil
 }
 
@@ -137,6 +145,8 @@ func problemOf(token lexer.Token) (lexer.Position, string) {
 	switch token.Value {
 	case `'`, `"`:
 		return token.Pos, "this quote is not closed on its line"
+	case cutPassword:
+		return token.Pos, "-- starts a comment, even inside a password; put the password in single quotes"
 	case "&":
 		return token.Pos, "& continues a line only at its end; put a value that holds one in single quotes"
 	}
