@@ -147,13 +147,15 @@ func (c *Client) agrees(ctx context.Context, question string) bool {
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }
 
+var errDeclined = errors.New("cancelled")
+
 func (c *Client) approve(ctx context.Context, loss string, forced bool) error {
 	if forced || !c.options.Interactive {
 		c.say("%s", loss)
 		return nil
 	}
 	if fmt.Fprintln(os.Stderr, terminal.Text(loss)); !c.agrees(ctx, "Go on?") {
-		return errors.New("cancelled, and nothing is lost")
+		return errDeclined
 	}
 	return nil
 }

@@ -87,8 +87,8 @@ func TestCompletionKnowsCommandsGroupsAndSettings(t *testing.T) {
 		t.Fatal(err)
 	}
 	for typed, want := range map[string]string{
-		"sta": "START STATS STATUS", "view re": "REPORT", "START REPLICAT rs": "rshop", "info a": "ALL", "stop m": "MGR",
-		"send rshop,SET maxr": "MAXRATE", "help autores": "AUTORESTART", "REGISTER EXTRACT e PGPLUGINTYPE pgo": "pgoutput", "frob ": "",
+		"STA": "START STATS STATUS", "view re": "report", "info replicat r": "rshop", "start r": "replicat rshop", "start extract r": "", "info a": "all", "stop m": "mgr",
+		"send rshop,SET maxr": "maxrate", "help autores": "autorestart", "REGISTER EXTRACT e PGPLUGINTYPE pgo": "pgoutput", "frob ": "",
 	} {
 		if _, words := c.commands.Complete(typed, c.words); strings.Join(words, " ") != want {
 			t.Errorf("%s: got %q, want %s", typed, words, want)

@@ -153,5 +153,11 @@ var refusedCommands = command.Table[action]{
 	{Name: "CONNECT", Help: "the admin client works on a home of this machine, which --home names"},
 	{Name: "ADD RMTTRAIL", Help: noShipping},
 	{Name: "ADD DISTPATH", Help: noShipping},
+	{Name: "ADD SCHEMATRANDATA", Help: "use ADD TRANDATA schema.*, and run it again for later tables"},
+	{Name: "DELETE CREDENTIALSTORE", Help: "use ALTER CREDENTIALSTORE DELETE USER for each alias"},
+	{Name: "SET EDITOR", Help: "the variable EDITOR names it"},
+	{Name: "REFRESH", Help: "use RESTART MGR, which leaves the groups running"},
+	{Name: "FC", Help: "the arrow keys recall and edit earlier lines"},
+	{Name: "VERSIONS", Help: "run trailgate version"},
 	{Name: "SHELL", Help: "Trailgate runs no commands but its own and the editor"},
 }

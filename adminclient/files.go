@@ -34,6 +34,7 @@ func readViewParams(args *syntax.Args) action {
 	name := readFileName(args)
 	return func(_ context.Context, c *Client) error {
 		text, err := c.admin.ParamsText(name)
+		list(c, []viewed{{c.admin.Home.ParamsPath(name), err == nil}})
 		return c.confirm(err, "%s", strings.TrimSuffix(text, "\n"))
 	}
 }
@@ -91,6 +92,9 @@ func (c *Client) view(ctx context.Context, path, ifAbsent string) (viewed, error
 func readEditParams(args *syntax.Args) action {
 	name := readFileName(args)
 	return func(ctx context.Context, c *Client) error {
+		if !c.options.Interactive && os.Getenv("EDITOR")+os.Getenv("VISUAL") == "" {
+			return errors.New("there is no terminal for an editor, and $EDITOR names no other program")
+		}
 		draft, err := c.admin.DraftParams(name)
 		if err != nil {
 			return err
@@ -105,7 +109,7 @@ func readEditParams(args *syntax.Args) action {
 		case err != nil:
 			return fmt.Errorf("%w. %s is as it was, and your text is kept in %s", err, path, draft.Path)
 		case !changed:
-			c.say("%s is unchanged.", path)
+			c.say("Nothing is written to %s.", path)
 		default:
 			c.say("%s is saved. A running process takes it in at its next start.", path)
 		}

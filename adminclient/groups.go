@@ -24,7 +24,7 @@ func each[R any](wanted rule.Groups, find func(ops.Admin, rule.Groups) ([]ops.Gr
 	return func(ctx context.Context, c *Client) error {
 		groups, failures := find(c.admin, wanted)
 		var results []R
-		for i := 0; i < len(groups) && ctx.Err() == nil; i++ {
+		for i := 0; i < len(groups) && ctx.Err() == nil && !errors.Is(failures, errDeclined); i++ {
 			result, err := do(ctx, c, groups[i])
 			if errors.Is(err, ops.ErrNotRunning) && wanted.IsWildcard() {
 				c.say("%v.", err)

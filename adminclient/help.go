@@ -93,14 +93,23 @@ func (c *Client) topics() (all []string) {
 }
 
 // words completes a command's arguments, beyond its keywords.
-func (c *Client) words(command command.Command[action]) (all []string) {
+func (c *Client) words(command command.Command[action], previous string) (all []string) {
+	if previous == "USERIDALIAS" {
+		aliases, _ := c.admin.Aliases("") // completion has no way to complain
+		for _, alias := range aliases {
+			all = append(all, alias.Name)
+		}
+		return all
+	}
 	if command.Name == "HELP" {
 		return slices.DeleteFunc(c.topics(), func(topic string) bool { return strings.Contains(topic, " ") })
 	}
 	if strings.Contains(command.Arguments, "group") {
-		groups, _ := c.admin.Groups() // completion has no way to complain
+		groups, _ := c.admin.Groups()
 		for _, g := range groups {
-			all = append(all, g.Name)
+			if previous == string(g.Process) || previous != string(paramfile.Extract) && previous != string(paramfile.Replicat) {
+				all = append(all, g.Name)
+			}
 		}
 	}
 	if strings.Contains(command.Help, "MGR") {

@@ -39,7 +39,7 @@ func clock(seconds float64) string {
 func (c *Client) warnOf(all []ops.Health) {
 	for _, h := range all {
 		for _, warning := range h.Warnings {
-			c.admin.Log.Warn(warning, "group", h.Name)
+			c.admin.Log.Warn(h.Name + ": " + warning)
 		}
 	}
 }
@@ -120,6 +120,9 @@ func (c *Client) showGroup(h ops.Health) {
 		for _, t := range h.Trails {
 			c.field("Log Read Checkpoint", "File %s", fileOf(t))
 			c.field("", "%s  RBA %d", read, t.Offset)
+		}
+		if !h.Rewind.IsZero() {
+			c.field("Rewind", "to %s, at a START with NOFILTERDUPTRANSACTIONS", showTime(h.Rewind.Time, time.DateTime, h.Rewind.After.String()))
 		}
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
 )
@@ -41,21 +42,33 @@ func readLogin(args *syntax.Args) action {
 		if address != "" { // some services' roles have an @ in their names
 			name = user
 		}
-		database := paramfile.Database{Address: home.Credential{User: name, Location: location, Password: password}.Address(address)}
+		entry := home.Credential{User: name, Location: location, Password: password}
+		database := paramfile.Database{Address: entry.Address(address)}
 		if alias.Name != "" {
 			if database.Address, err = c.admin.Home.Address(alias, address); err != nil {
 				return err
 			}
 		}
-		return c.admin.On(ctx, database, func(d ops.Database) error {
-			name, err := d.Name(ctx)
-			if err == nil {
-				c.database = &database
-				c.give(map[string]string{"database": name})
-			}
-			return c.confirm(err, "Successfully logged into database %s.", name)
-		})
+		err = c.logIn(ctx, database)
+		if session.Code(err) != session.InvalidPassword || user == "" || password != "" || !c.options.Interactive {
+			return err
+		}
+		if entry.Password, err = c.ask(ctx, "Password: ", true); err != nil {
+			return err
+		}
+		return c.logIn(ctx, paramfile.Database{Address: entry.Address(address)})
 	}
+}
+
+func (c *Client) logIn(ctx context.Context, database paramfile.Database) error {
+	return c.admin.On(ctx, database, func(d ops.Database) error {
+		at, err := d.Whereabouts(ctx)
+		if err == nil {
+			c.database = &database
+			c.give(at)
+		}
+		return c.confirm(err, "Successfully logged into database %s.", at)
+	})
 }
 
 func (c *Client) loggedIn() (paramfile.Database, error) {

@@ -68,6 +68,9 @@ func readStart(stopFirst bool) func(*syntax.Args) action {
 		o := readStartOptions(args, wanted.IsWildcard())
 		return each(wanted, ops.Admin.Select, func(ctx context.Context, c *Client, g ops.Group) (s ops.Status, err error) {
 			if stopFirst {
+				if err := c.admin.CheckParams(g); err != nil {
+					return s, fmt.Errorf("%s is left as it is, since it could not start: %w", g, err)
+				}
 				_, err = stop(ctx, c, g)
 			}
 			if err == nil {

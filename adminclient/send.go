@@ -17,16 +17,17 @@ import (
 // answer is a running process's.
 type answer struct {
 	ops.Group
-	Status control.Status `json:"live"`
-	Lines  []string       `json:"lines,omitempty"`
-	Stats  *stats.Sheet   `json:"stats,omitempty"`
+	Status   control.Status `json:"live"`
+	Lines    []string       `json:"lines,omitempty"`
+	Settings []rule.Setting `json:"settings,omitempty"`
+	Stats    *stats.Sheet   `json:"stats,omitempty"`
 }
 
 // send makes an action that shows each reply with the given function. The label is GoldenGate's name for the request.
 func send(wanted rule.Groups, label string, request control.Request, show func(*Client, *answer)) action {
 	return each(wanted, ops.Admin.Select, func(ctx context.Context, c *Client, g ops.Group) (answer, error) {
 		reply, err := c.admin.Send(ctx, g, request)
-		a := answer{g, reply.Status, reply.Lines, reply.Stats}
+		a := answer{g, reply.Status, reply.Lines, reply.Settings, reply.Stats}
 		if err == nil {
 			c.say("Sending %s request to %s ...", label, g)
 			show(c, &a)

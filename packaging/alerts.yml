@@ -20,6 +20,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.group }} cannot work with its database. INFO ALL gives the cause."
+      - alert: TrailgateStillSkipping
+        expr: trailgate_skipping == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.group }} has not reached the place where it was told to begin, and skips all until then."
       - alert: TrailgateLagging
         expr: trailgate_lag_seconds > 300
         for: 5m

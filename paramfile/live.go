@@ -132,7 +132,11 @@ func (f *File) With(name, value string) (*File, error) {
 	v := vocabularyOf(f.liveKeywords())
 	k := v.byName[strings.ToUpper(name)]
 	if k == nil {
-		return nil, fmt.Errorf("%s cannot change while this process runs%s It takes %s", name, cmp.Or(syntax.Suggestion(name, v.names), "."), strings.Join(v.names, ", "))
+		var names []string
+		for _, s := range f.Settings() {
+			names = append(names, s.Name)
+		}
+		return nil, fmt.Errorf("%s cannot change while this process runs%s It takes %s", name, cmp.Or(syntax.Suggestion(name, names), "."), strings.Join(names, ", "))
 	}
 	if k.moot != nil && k.moot(f) != "" {
 		return nil, fmt.Errorf("%s would have no effect: %s", k.names, k.moot(f))

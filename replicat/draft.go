@@ -113,10 +113,7 @@ func (d *drafter) firstTarget(table *trail.Table) trail.Name {
 	if f := d.router.fans[table]; f != nil && len(f.branches) > 0 {
 		return cmp.Or(f.branches[0].Target, table.Name)
 	}
-	if matches := d.router.scope.matches(table); len(matches) > 0 {
-		return mapping.Target(matches[0].Rule, matches[0].Names[0])
-	}
-	return table.Name
+	return d.router.scope.firstTarget(table)
 }
 
 func (d *drafter) nextAsking(b *batch, start, end int) int {

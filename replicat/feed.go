@@ -105,9 +105,10 @@ func (f *feed) each(ctx context.Context, consume func(*batch) error) (err error)
 		if err == nil {
 			if err = consume(b); err != nil {
 				cancel()
+			} else {
+				f.progress.hold(-1)
 			}
 		}
-		f.progress.hold(-1)
 		f.free <- b
 	}
 	if err != nil {

@@ -101,9 +101,12 @@ func (j *job) run(ctx context.Context, h home.Home, name string) (err error) {
 	})
 }
 
-// explain words a rejection. Until its commit is read, a transaction has no
+// explain words a gap, or a rejection. Until its commit is read, a transaction has no
 // name to skip it by, and may yet be abandoned.
 func (j *job) explain(err error) error {
+	if gap, is := errors.AsType[*trail.GapError](err); is && j.positioned && !gap.Earliest.IsZero() {
+		return fmt.Errorf("%w or, if the target has all up to there, run START REPLICAT %s, AFTERCSN %s", err, j.group, gap.Earliest)
+	}
 	r, rejected := errors.AsType[*rejection](err)
 	switch {
 	case !rejected:

@@ -90,12 +90,19 @@ func Skip(ctx context.Context, opts Options, approve func(loss string) error) er
 }
 
 func (m *mover) discard(ctx context.Context, mark *postgres.Mark, discards *report.Discards) error {
+	counts := map[*trail.Table]int64{}
 	_, err := m.nextTransaction(ctx, func(table *trail.Table, rec *trail.Record) error {
+		counts[table]++
 		row := mapping.Row{Op: rec.Op, Old: rec.Old, New: rec.New, Commit: &mark.Commit, Position: rec.Position}
 		return discards.Write(report.Entry{Table: table, Row: row, Cause: "SKIPTRANSACTION"})
 	})
-	m.group.saved.KeepDiscards = true
-	if err := errors.Join(err, discards.Sync(), m.group.save()); err != nil {
+	if err != nil {
+		return err
+	}
+	for table, n := range counts {
+		m.group.saved.Skipped = append(m.group.saved.Skipped, home.Skipped{Table: table.Name, Target: m.scope.firstTarget(table), Changes: n})
+	}
+	if err := errors.Join(discards.Sync(), m.group.save()); err != nil {
 		return err
 	}
 	mark.Skipped = []string{mark.Commit.ID.String()}

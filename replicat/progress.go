@@ -94,7 +94,8 @@ func (t *tracker) hold(batches int) { t.update(func(s *standing) { s.held += bat
 
 func (t *tracker) resumed(own checkpoint.Row) {
 	t.update(func(s *standing) {
-		s.Pending, s.Reached, s.trailID, s.at, s.atEnd = 0, trail.Commit{ID: own.Position, Time: own.Time}, own.Trail, own.At, false
+		s.Pending, s.Reached, s.trailID, s.at = 0, trail.Commit{ID: own.Position, Time: own.Time}, own.Trail, own.At
+		s.atEnd, s.held = false, 0
 	})
 }
 

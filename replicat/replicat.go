@@ -16,6 +16,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -116,9 +117,11 @@ func (g *group) run(ctx context.Context, opts Options) error {
 				return err
 			}
 		}
-		if g.saved.KeepDiscards {
-			j.running.Discards.Purge, g.saved.KeepDiscards = false, false
+		for _, s := range g.saved.Skipped {
+			p.Stats.Add(time.Now(), []stats.Entry{{Flow: stats.Flow{From: s.Table, To: s.Target}, Counts: stats.Counts{Discards: s.Changes}}})
+			j.running.Discards.Purge = false
 		}
+		g.saved.Skipped = nil
 		if !g.saved.Begin.IsZero() {
 			j.log.Info("skipping " + g.saved.Begin.Skips())
 		}

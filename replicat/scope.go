@@ -30,6 +30,13 @@ func (s scope) matches(table *trail.Table) []mapping.Match {
 	return s.Matches(table.Name, table.Ancestors)
 }
 
+func (s scope) firstTarget(table *trail.Table) trail.Name {
+	if matches := s.matches(table); len(matches) > 0 {
+		return mapping.Target(matches[0].Rule, matches[0].Names[0])
+	}
+	return table.Name
+}
+
 // applying leaves out the TABLE statements, which only set off events.
 func (s scope) applying() mapping.Selection {
 	return s.Only(func(rule paramfile.Rule) bool { return !rule.Target.IsZero() })

@@ -145,6 +145,7 @@ func TestPurgingUnderLoadLosesNothing(t *testing.T) {
 		}
 		return nil
 	})
+	must(t, matches(p.admin("ADD REPLICAT late, EXTTRAIL dirdat/sa"), "cannot start as things are.*AFTERCSN"))
 	must(t, p.logs(`started by AUTORESTART: group=eshop`, `purged: file=.*sa000000000`)())
 }
 

@@ -21,7 +21,7 @@ type logdumpCommand struct {
 	Where       map[string]string `mapsep:"none" placeholder:"COLUMN=VALUE" help:"Only changes in which the column has exactly that value, before or after."`
 	After       point             `xor:"start" placeholder:"POSITION|TIME" help:"Start after this commit position or time."`
 	Seqno       *uint32           `xor:"start" placeholder:"N" help:"Start in this file."`
-	RBA         uint32            `name:"rba" placeholder:"N" help:"With --seqno, start at this offset."`
+	RBA         uint32            `name:"rba" placeholder:"N" help:"Start at this offset of that file, or of the first."`
 	Until       point             `placeholder:"POSITION|TIME" help:"Stop before this commit position or time."`
 	Limit       uint32            `placeholder:"N" help:"Stop after so many changes."`
 	Uncommitted bool              `help:"Also show changes that were abandoned, or whose commit is not in the files."`
@@ -32,10 +32,10 @@ type logdumpCommand struct {
 }
 
 func (c *logdumpCommand) Validate() error {
-	selects := len(c.Tables)+len(c.Op)+len(c.Value)+len(c.Where) > 0 || c.After != point{} || c.Until != point{} || c.Seqno != nil || c.Limit > 0 || c.Uncommitted
+	selects := len(c.Tables)+len(c.Op)+len(c.Value)+len(c.Where) > 0 || c.After != point{} || c.Until != point{} || c.Seqno != nil || c.RBA > 0 || c.Limit > 0 || c.Uncommitted
 	switch {
-	case c.RBA > 0 && c.Seqno == nil:
-		return errors.New("--rba needs --seqno")
+	case c.RBA > 0 && c.After != point{}:
+		return errors.New("--rba and --after can't be used together")
 	case c.Trail == "" && (selects || c.Count || c.Follow || c.Verify):
 		return errors.New("name the trail, such as dirdat/sa")
 	case c.Verify && selects:
@@ -66,6 +66,9 @@ func (c *logdumpCommand) Run(ctx context.Context, env environment) (err error) {
 	}
 	if !c.After.Time.IsZero() {
 		o.Start = trail.AfterTime(c.After.Time)
+	}
+	if seqs, _ := o.Files.List(); c.Seqno == nil && c.RBA > 0 && len(seqs) > 0 { // reading them meets the same fault
+		c.Seqno = &seqs[0]
 	}
 	if c.Seqno != nil {
 		o.From = &trail.Position{Seq: *c.Seqno, Offset: int64(c.RBA)}

@@ -121,7 +121,7 @@ func (t Table[A]) nearest(typed []string) (string, *Command[A]) {
 		start := strings.Join(typed[:n], " ")
 		if form := syntax.Nearest(start, forms); form == start {
 			break
-		} else if form != "" {
+		} else if last := form[strings.LastIndexByte(form, ' ')+1:]; len(last) > 2 || last == typed[n-1] { // anything is near ER
 			return form, t.named(strings.Fields(form))
 		}
 	}
@@ -165,7 +165,7 @@ var keyword = regexp.MustCompile(`\b(?:[A-Z]{2,}|[a-z]+output|test_decoding)\b`)
 
 // Complete returns the words that can finish a line's last one, and what precedes
 // that. More gives further words for the arguments of a command, if it is set.
-func (t Table[A]) Complete(line string, more func(Command[A]) []string) (head string, words []string) {
+func (t Table[A]) Complete(line string, more func(c Command[A], previous string) []string) (head string, words []string) {
 	head = line[:strings.LastIndexAny(line, " ,")+1]
 	before := strings.Fields(strings.ToUpper(strings.ReplaceAll(head, ",", " ")))
 	for _, c := range t.Offered() {
@@ -174,13 +174,21 @@ func (t Table[A]) Complete(line string, more func(Command[A]) []string) (head st
 		}
 	}
 	if c := t.named(before); c != nil {
-		if words = append(words, keyword.FindAllString(c.Arguments, -1)...); more != nil {
-			words = append(words, more(*c)...)
+		arguments := c.Arguments
+		if len(before) > len(strings.Fields(c.Name)) {
+			arguments = leadingChoice.ReplaceAllString(arguments, "")
+		}
+		if words = append(words, keyword.FindAllString(arguments, -1)...); more != nil {
+			words = append(words, more(*c, before[len(before)-1])...)
 		}
 	}
-	words = slices.DeleteFunc(words, func(word string) bool {
-		return !strings.HasPrefix(strings.ToUpper(word), strings.ToUpper(line[len(head):]))
-	})
+	typed := line[len(head):]
+	words = slices.DeleteFunc(words, func(word string) bool { return len(word) < len(typed) || !strings.EqualFold(word[:len(typed)], typed) })
+	for i, word := range words { // what they all begin with takes the place of what was typed
+		if words[i] = typed + word[len(typed):]; typed != strings.ToUpper(typed) {
+			words[i] = typed + strings.ToLower(word[len(typed):])
+		}
+	}
 	slices.Sort(words)
 	return head, slices.Compact(words)
 }

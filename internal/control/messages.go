@@ -3,6 +3,7 @@ package control
 import (
 	"time"
 
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -38,10 +39,11 @@ type Request struct {
 
 // Reply always has the status after the request.
 type Reply struct {
-	Status Status       `json:"status"`
-	Lines  []string     `json:"lines,omitempty"`
-	Stats  *stats.Sheet `json:"stats,omitempty"`
-	Error  string       `json:"error,omitempty"`
+	Status   Status         `json:"status"`
+	Lines    []string       `json:"lines,omitempty"`
+	Settings []rule.Setting `json:"settings,omitempty"`
+	Stats    *stats.Sheet   `json:"stats,omitempty"`
+	Error    string         `json:"error,omitempty"`
 }
 
 // Status is what a process is doing.

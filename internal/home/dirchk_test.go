@@ -50,9 +50,10 @@ func TestVersion1RecordsOpenWhole(t *testing.T) {
 	})
 	checkRecord(t, h.Replicats(), "rlate", Replicat{
 		Trail: "dirdat/sa", Table: trail.Name{Schema: "ggadmin", Table: "checkpoints"}, Position: position, TrailID: "0b6f1c9e-3d52-4a87-9c14-7e2f5a8d6b30",
-		At: trail.Position{Seq: 3, Offset: 400}, Committed: checkpointed, Begin: Start{After: trail.CommitID{Epoch: 2, LSN: 16}}, KeepDiscards: true,
-		Setup: Setup{Params: "late.prm", Report: "late.log", Description: "the copy", Added: checkpointed},
-		Run:   Run{History: []Span{{Started: checkpointed, Ended: checkpointed, From: position, Failed: true}}},
+		At: trail.Position{Seq: 3, Offset: 400}, Committed: checkpointed, Begin: Start{After: trail.CommitID{Epoch: 2, LSN: 16}},
+		Skipped: []Skipped{{Table: trail.Name{Schema: "a", Table: "b"}, Target: trail.Name{Schema: "c", Table: "d"}, Changes: 2}},
+		Setup:   Setup{Params: "late.prm", Report: "late.log", Description: "the copy", Added: checkpointed},
+		Run:     Run{History: []Span{{Started: checkpointed, Ended: checkpointed, From: position, Failed: true}}},
 	})
 }
 

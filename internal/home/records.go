@@ -70,10 +70,22 @@ type Replicat struct {
 	Committed time.Time      `json:"committed,omitzero"`
 	// Begin is where it has been told to start, until it has applied something from there.
 	Begin Start `json:"begin,omitzero"`
-	// KeepDiscards spares the discard file at the next start: it has just got a skipped transaction.
-	KeepDiscards bool  `json:"keep_discards,omitempty"`
-	Setup        Setup `json:"setup,omitzero"`
-	Run          Run   `json:"run"`
+	// Skipped is what SKIPTRANSACTION has discarded since the last start. The next counts it, and spares the file.
+	Skipped []Skipped `json:"skipped,omitempty"`
+	Setup   Setup     `json:"setup,omitzero"`
+	Run     Run       `json:"run"`
+}
+
+// HasPassed reports whether the Replicat is known to have applied what follows a start.
+func (r Replicat) HasPassed(s Start) bool {
+	return !s.IsZero() && s.After.Compare(r.Position) < 0 && !s.Time.After(r.Committed)
+}
+
+// Skipped counts a table's changes.
+type Skipped struct {
+	Table   trail.Name `json:"table"`
+	Target  trail.Name `json:"target"`
+	Changes int64      `json:"changes"`
 }
 
 // Start is a place in a trail. At most one field is set.

@@ -21,7 +21,7 @@ func (p *Process) answer(r control.Request) (reply control.Reply, err error) {
 	case control.GetStats, control.ResetStats:
 		reply.Stats = new(p.Stats.Read(time.Now(), r.Verb == control.ResetStats))
 	case control.GetParams:
-		reply.Lines = p.describe()
+		reply.Lines, reply.Settings = p.describe(), p.Params().Settings()
 	default:
 		var line string
 		if line, err = p.obey(r); err == nil {

@@ -25,8 +25,10 @@ func commands() command.Table[action] {
 		{Name: "NEXT", Arguments: "[n]", Read: readNext(true), Help: "Shows the next change, or n of them. One without a commit is marked."},
 		{Name: "N", Arguments: "[n]", Read: readNext(true), Help: "The same."},
 		{Name: "SFH", Read: readScanForHeader, Help: "The same: every position is that of a record."},
+		{Name: "SCANFORHEADER", Read: readScanForHeader, Help: "The same."},
 		{Name: "SKIP", Arguments: "[n]", Read: readNext(false), Help: "Passes over n changes."},
 		{Name: "POS", Arguments: "rba | FIRST | LAST | EOF", Read: readPosition, Help: "Goes to an offset of the file in hand, to the beginning, to the last transaction, or to the end."},
+		{Name: "POSITION", Arguments: "rba | FIRST | LAST | EOF", Read: readPosition, Help: "The same."},
 		{Name: "SFET", Read: func(*syntax.Args) action { return opened(scanForEnd) }, Help: "Passes over the rest of the transaction, and shows the first change of the next."},
 		{Name: "SFTS", Arguments: "time", Read: readScanForTime, Help: "Shows the first change that committed at that time or later."},
 		{Name: "NEXTTRAIL", Read: func(*syntax.Args) action { return opened(nextFile) }, Help: "Goes to the next file."},
@@ -136,7 +138,7 @@ func scanForEnd(ctx context.Context, s *Session) error {
 }
 
 func readScanForTime(args *syntax.Args) action {
-	t, err := moment.Parse(args.Rest("a time"), time.Local)
+	t, err := moment.Parse(strings.ReplaceAll(args.Rest("a time"), "/", "-"), time.Local) // as GoldenGate's logdump prints dates
 	if err != nil {
 		args.Failf("%v", err)
 	}
@@ -181,7 +183,7 @@ func ParseOp(name string) (trail.Op, error) {
 }
 
 func readFilter(args *syntax.Args) action {
-	exclude := !args.Accept("INCLUDE") && args.Accept("EXCLUDE")
+	exclude := !args.Accept("INCLUDE") && !args.Accept("INC") && (args.Accept("EXCLUDE") || args.Accept("EXC"))
 	var added Filter
 	for first := true; first || args.More(); first = false {
 		var err error

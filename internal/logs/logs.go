@@ -4,8 +4,10 @@ package logs
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -76,7 +78,7 @@ func (l *Log) Set(options rule.Log) {
 // Record puts a line into both files, whatever the level, and tells no one else.
 func (l *Log) Record(level hclog.Level, message string, args ...any) {
 	l.report.Log(level, message, args...)
-	l.messages.Log(level, message, args...)
+	l.messages.Log(level, message, onOneLine(args)...)
 }
 
 // Note logs a line of level INFO that belongs in ggserr.log too.
@@ -121,8 +123,19 @@ func (l *Log) write(line line) {
 	l.caller.Log(line.level, line.message, line.args...)
 	l.report.Log(line.level, line.message, line.args...)
 	if line.level >= hclog.Warn {
-		l.messages.Log(line.level, line.message, line.args...)
+		l.messages.Log(line.level, line.message, onOneLine(line.args)...)
 	}
+}
+
+// onOneLine keeps a cause where grep finds it.
+func onOneLine(args []any) []any {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if text := fmt.Sprint(arg); strings.Contains(text, "\n") {
+			args[i] = strings.Join(strings.Fields(text), " ")
+		}
+	}
+	return args
 }
 
 type sink struct{ *Log }

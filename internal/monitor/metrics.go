@@ -32,6 +32,7 @@ var metrics = []metric{
 	}},
 	{"trailgate_suspended", "", "1 while the group is suspended.", ofLive(func(h *ops.Health) float64 { return oneIf(h.Live.Suspended) })},
 	{"trailgate_retrying", "", "1 while it waits out a fault, such as a lost connection.", ofLive(func(h *ops.Health) float64 { return oneIf(h.Live.Trouble != "") })},
+	{"trailgate_skipping", "", "1 until it has reached the place where it was told to begin. A mistyped one may never come.", func(h *ops.Health, emit emitter) { emit(oneIf(h.Skips != "")) }},
 	{"trailgate_lag_seconds", "", "0 if it has caught up, or else the lag at its checkpoint plus that checkpoint's age.", func(h *ops.Health, emit emitter) { emit(h.Lag().Seconds()) }},
 	{"trailgate_checkpoint_age_seconds", "", "The time since its last checkpoint.", func(h *ops.Health, emit emitter) { emit(h.SinceCheckpoint().Seconds()) }},
 	{"trailgate_heartbeat_lag_seconds", "", "How long a Replicat's last heartbeat took from the source to the target.", ofHeartbeat(func(sent, applied time.Time) time.Duration { return applied.Sub(sent) })},

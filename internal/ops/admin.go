@@ -112,7 +112,7 @@ func (a Admin) Record(command string, failure error) {
 		return
 	}
 	globals, _ := a.globals() // a fault in it stops no command that can do without
-	logs.Messages(a.Home, globals.Running.Log.JSON).Named("admin").Info("command", "text", command, "failed", failure != nil, "user", os.Getenv("USER"))
+	logs.Messages(a.Home, globals.Running.Log.JSON).Named("admin").Info("command", "text", command, "failed", failure != nil, "uid", os.Getuid())
 }
 
 // globals is empty if there is no such file, or a fault in it.

@@ -21,7 +21,8 @@ func (a Admin) CheckpointTable(named trail.Name) (trail.Name, error) {
 
 // AddCheckpointTable reports whether it had to make the table.
 func (d Database) AddCheckpointTable(ctx context.Context, table trail.Name) (bool, error) {
-	return checkpoint.Ensure(ctx, d.conn, table)
+	made, err := checkpoint.Ensure(ctx, d.conn, table)
+	return made, d.explainRights(err, table)
 }
 
 // Checkpoints returns the rows of a table that must exist.

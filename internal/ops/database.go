@@ -2,11 +2,15 @@ package ops
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // Database is a connection for one operation.
@@ -25,13 +29,51 @@ func (a Admin) On(ctx context.Context, database paramfile.Database, work func(Da
 	return work(Database{a, conn})
 }
 
-// Name returns the database's.
-func (d Database) Name(ctx context.Context) (name string, err error) {
-	err = d.conn.QueryRow(ctx, "SELECT current_database()").Scan(&name)
-	return name, err
+// Whereabouts name a database, and the server by the address that was dialled.
+type Whereabouts struct {
+	Database string `json:"database"`
+	Server   string `json:"server"`
+	// system is empty where it cannot be told.
+	system string
 }
 
+func (w Whereabouts) String() string { return w.Database + " on " + w.Server }
+
+// Whereabouts returns the connection's.
+func (d Database) Whereabouts(ctx context.Context) (w Whereabouts, err error) {
+	w.Server = d.conn.PgConn().Conn().RemoteAddr().String()
+	if !d.isYugabyte() { // where each node has its own
+		_ = d.conn.QueryRow(ctx, "SELECT system_identifier::text FROM pg_control_system()").Scan(&w.system) // a service may forbid it
+	}
+	err = d.conn.QueryRow(ctx, "SELECT current_database()").Scan(&w.Database)
+	return w, err
+}
+
+// compare returns errElsewhere if a login is known to be to another database than a file's.
+func (a Admin) compare(ctx context.Context, login, file paramfile.Database) error {
+	var at [2]Whereabouts
+	for i, database := range []paramfile.Database{login, file} {
+		if err := a.On(ctx, database, func(d Database) (err error) { at[i], err = d.Whereabouts(ctx); return err }); err != nil {
+			return err
+		}
+	}
+	if at[0].Database != at[1].Database || at[0].system != at[1].system && at[0].system != "" && at[1].system != "" {
+		return fmt.Errorf("%w: it is to %s, and the group's file names %s", errElsewhere, at[0], at[1])
+	}
+	return nil
+}
+
+var errElsewhere = errors.New("the DBLOGIN is not to the group's database")
+
 func (d Database) isYugabyte() bool { return session.VersionOf(d.conn).IsYugabyte() }
+
+// explainRights is for a failure to make one of Trailgate's own tables.
+func (d Database) explainRights(err error, table trail.Name) error {
+	if session.Code(err) != session.InsufficientPrivilege {
+		return err
+	}
+	return fmt.Errorf("%w. DBLOGIN as the database's owner, or have them run\n    %s", err, checkpoint.GrantSQL(table, d.conn.Config().User))
+}
 
 func (d Database) strings(ctx context.Context, query string, args ...any) ([]string, error) {
 	rows, _ := d.conn.Query(ctx, query, args...)

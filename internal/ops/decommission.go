@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,6 +39,10 @@ func (a Admin) Decommission(ctx context.Context, g Group, login Login) (Remains,
 		return result, fmt.Errorf("%s is running: stop it first", g)
 	}
 	err := a.withDatabase(g, login, func(database paramfile.Database) error {
+		// It may have rights that the group's own role lacks.
+		if other, none := login(); none == nil && other != database && a.compare(ctx, other, database) == nil {
+			database = other
+		}
 		return a.On(ctx, database, func(d Database) error {
 			if g.Process == paramfile.Extract {
 				return d.decommissionExtract(ctx, database, &result)
@@ -63,6 +68,8 @@ func (d Database) decommissionExtract(ctx context.Context, database paramfile.Da
 		what := "replication slot " + reg.Slot
 		if reg.Publication != "" {
 			what += " and publication " + reg.Publication
+		} else if reg.Plugin != "test_decoding" {
+			result.Left = append(result.Left, "the publications that its STREAMINGOPTIONS name")
 		}
 		steps = append(steps, removal{what, func() error { _, err := extract.Unregister(ctx, a.extract(g.Name), database); return err }})
 	}
@@ -122,6 +129,9 @@ func (d Database) replicatRows(ctx context.Context, own, others []checkpoint.Row
 		steps, err = d.heartbeatRows(ctx, heartbeat.Received, result.Name, result)
 	}
 	for _, r := range own {
+		if sql, err := catalog.MissingGrants(ctx, d.conn, r.Table, "DELETE"); sql != "" || err != nil {
+			return nil, cmp.Or(err, fmt.Errorf("the role may not delete the checkpoint, so nothing is removed: DBLOGIN as its table's owner first, or have them run %s", sql))
+		}
 		steps = append(steps, removal{"its " + describe(r), func() error {
 			_, err := d.conn.Exec(ctx, "DELETE FROM "+session.Table(r.Table)+" WHERE group_name = $1 AND trail_id = $2", r.Group, r.Trail)
 			return err
@@ -164,7 +174,7 @@ func (d Database) heartbeatRows(ctx context.Context, table trail.Name, key strin
 	return []removal{{"its heartbeats in " + table.String(), func() error {
 		err := heartbeat.Forget(ctx, d.conn, table, key)
 		if session.Code(err) == session.InsufficientPrivilege { // a few rows must not keep a slot alive
-			d.admin.Log.Warn("the role may not delete the group's heartbeats, so they stay", "table", table)
+			d.admin.Log.Warn("the role may not delete the group's heartbeats, so they stay until their table's owner does", "table", table)
 			return nil
 		}
 		return err

@@ -140,6 +140,16 @@ func (a Admin) Register(ctx context.Context, group string, database paramfile.Da
 	if syntax.IsReserved(group) {
 		return extract.Registration{}, fmt.Errorf("commands would take %s for a keyword: choose another name", group)
 	}
+	// A file that cannot be used yet is left to the first start.
+	err := a.withParams(Group{paramfile.Extract, group}, func(params *paramfile.File) error {
+		if params.Database == database {
+			return nil
+		}
+		return a.compare(ctx, database, params.Database)
+	})
+	if errors.Is(err, errElsewhere) {
+		return extract.Registration{}, err
+	}
 	return extract.Register(ctx, a.extract(group), database, plugin)
 }
 

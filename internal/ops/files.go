@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/report"
@@ -50,6 +51,9 @@ type Draft struct {
 	original []byte // nil if there was no file
 }
 
+// unwritten is the time of a group's draft that the editor has not saved. Its template is of no use as it stands.
+var unwritten = time.Unix(1e9, 0)
+
 // DraftParams copies a parameter file, or starts one from a commented template.
 func (a Admin) DraftParams(name string) (d *Draft, err error) {
 	d = &Draft{admin: a, final: a.Home.ParamsPath(name)}
@@ -68,7 +72,10 @@ func (a Admin) DraftParams(name string) (d *Draft, err error) {
 		return nil, err
 	}
 	d.Path = filepath.Join(folder, filepath.Base(a.Home.ParamsPath(name)))
-	return d, os.WriteFile(d.Path, text, 0o600)
+	if err := os.WriteFile(d.Path, text, 0o600); err != nil || syntax.IsReserved(name) {
+		return d, err
+	}
+	return d, os.Chtimes(d.Path, unwritten, unwritten)
 }
 
 // Check returns the findings on the draft, under the file's own name, and whether it can run.
@@ -84,6 +91,9 @@ func (d *Draft) Check() (findings []*paramfile.Finding, runs bool, err error) {
 
 // Save puts the draft in the file's place, unless someone else has changed that meanwhile.
 func (d *Draft) Save(ctx context.Context) (changed bool, err error) {
+	if info, err := os.Stat(d.Path); err != nil || info.ModTime().Equal(unwritten) {
+		return false, err
+	}
 	text, err := os.ReadFile(d.Path)
 	if err != nil || d.original != nil && slices.Equal(text, d.original) {
 		return false, err

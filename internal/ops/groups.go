@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
@@ -58,8 +57,9 @@ func (a Admin) Delete(ctx context.Context, g Group) error {
 		loss := fmt.Sprintf("%s loses its checkpoint, so its trails cannot be continued.", g)
 		if g.Process == paramfile.Replicat {
 			r, _ := a.Home.Replicats().Load(g.Name) // a damaged record can be deleted too
-			loss = fmt.Sprintf("%s no longer keeps its trail's files from being purged. Its checkpoint stays in the target's %s, until DECOMMISSION %s.",
-				g, cmp.Or(r.Table, checkpoint.Default), g.Name)
+			if loss = g.String() + " no longer keeps its trail's files from being purged."; r.TrailID != "" {
+				loss += fmt.Sprintf(" Its checkpoint stays in the target's %s, which DECOMMISSION would remove too.", r.Table)
+			}
 		}
 		if err := a.Approve(loss); err != nil {
 			return err

@@ -23,6 +23,8 @@ var silent = hclog.NewNullLogger()
 // glance is how long a look at a process or a source may take. Monitors must get their answer.
 const glance = 2 * time.Second
 
+const stuckAfter = 15 * time.Second
+
 // Health is a Status, with what the process, its source and its disk say.
 type Health struct {
 	Status
@@ -87,9 +89,10 @@ func (a Admin) glance(ctx context.Context, g Group) Health {
 		}
 		if h.Live, h.Stats = &reply.Status, *reply.Stats; h.Live.Trouble != "" {
 			h.warnf("it is waiting out a fault: %s", h.Live.Trouble)
-		}
-		if h.Live.Suspended {
+		} else if h.Live.Suspended {
 			h.warnf("suspended, until SEND %s, RESUME", g.Name)
+		} else if since := h.SinceCheckpoint(); g.Process == paramfile.Replicat && !h.Live.AtEOF && since > stuckAfter {
+			h.warnf("it has committed nothing for %s: it may be waiting for a lock on the target, or be in a large transaction", since.Round(time.Second))
 		}
 	}
 	return h

@@ -19,7 +19,7 @@ func (d Database) AddHeartbeats(ctx context.Context, given heartbeat.Settings, t
 		s, err = heartbeat.Defaults, nil
 	}
 	if s = overlaid(s, given); err == nil {
-		err = heartbeat.Create(ctx, d.conn, s, !targetOnly)
+		err = d.explainRights(heartbeat.Create(ctx, d.conn, s, !targetOnly), heartbeat.Seed)
 	}
 	if err != nil || targetOnly {
 		return s, err
@@ -69,8 +69,12 @@ type Heartbeats struct {
 
 // Heartbeats reads them.
 func (d Database) Heartbeats(ctx context.Context) (h Heartbeats, err error) {
-	if h.Settings, err = heartbeat.Load(ctx, d.conn); err == nil {
-		h.Lags, err = heartbeat.Lags(ctx, d.conn)
+	if h.Settings, err = heartbeat.Load(ctx, d.conn); err != nil {
+		return h, err
+	}
+	if h.Lags, err = heartbeat.Lags(ctx, d.conn); session.Code(err) == session.InsufficientPrivilege {
+		d.admin.Log.Warn("to see the lags, the role needs: GRANT SELECT ON trailgate.gg_lag TO " + session.Identifier(d.conn.Config().User))
+		return h, nil
 	}
 	return h, err
 }

@@ -107,7 +107,10 @@ func (a Admin) Send(ctx context.Context, g Group, request control.Request) (cont
 			continue
 		}
 		if errors.Is(err, control.ErrSilent) {
-			err = fmt.Errorf("%s: %w; KILL ends it", g, err)
+			err = fmt.Errorf("%w; KILL ends it", err)
+		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", g, err)
 		}
 		return reply, err
 	}
@@ -120,8 +123,9 @@ var ErrNotRunning = errors.New("is not running")
 // stopped one, which the Manager leaves alone.
 func (a Admin) Stop(ctx context.Context, g Group) error {
 	reply, err := a.Send(ctx, g, control.Request{Verb: control.Stop})
-	switch {
-	case errors.Is(err, ErrNotRunning) && g != Manager && a.Status(g).State == Abended:
+	switch s := a.Status(g); {
+	case errors.Is(err, ErrNotRunning) && g != Manager && s.State == Abended:
+		a.Log.Warn(g.String() + " had abended: " + s.Cause)
 		if g.Process == paramfile.Extract {
 			return edit(ctx, a.Home.Extracts(), g.Name, func(e *home.Extract) error { e.Run.Dismiss(); return nil })
 		}
@@ -136,6 +140,11 @@ func (a Admin) Stop(ctx context.Context, g Group) error {
 		return fmt.Errorf("%s abended while it stopped: %s", g, s.Cause)
 	}
 	return nil
+}
+
+// CheckParams tells whether a process could start by its file.
+func (a Admin) CheckParams(g Group) error {
+	return a.withParams(g, func(*paramfile.File) error { return nil })
 }
 
 // Kill ends a process at once, as a crash would.

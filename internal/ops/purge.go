@@ -155,11 +155,11 @@ func (a Admin) firstNeeded(prefix string, last uint32) (needed uint32, read bool
 // neededBy goes by what the target has flushed. A start that lies earlier may yet be rewound to.
 func neededBy(files trail.Files, r home.Replicat) (uint32, error) {
 	info, err := files.Describe()
-	if err != nil || info.ID != r.TrailID || r.Position.IsZero() || !r.Begin.Time.IsZero() && !r.Begin.Time.After(r.Committed) {
+	switch back := r.HasPassed(r.Begin); {
+	case err != nil || info.ID != r.TrailID || r.Position.IsZero() || back && r.Begin.After.IsZero():
 		return 0, err
-	}
-	if after := r.Begin.After; !after.IsZero() && after.Compare(r.Position) < 0 {
-		return files.FirstNeeded(after)
+	case back:
+		return files.FirstNeeded(r.Begin.After)
 	}
 	return files.FirstNeeded(r.Position)
 }

@@ -28,6 +28,10 @@ func (a Admin) locate(prefix string, p Place) (start home.Start, err error) {
 		return start, err
 	}
 	last, err := a.reach(prefix, start)
+	if err != nil && start.IsZero() { // the files may be on their way
+		a.Log.Warn("the Replicat cannot start as things are: " + err.Error())
+		return start, nil
+	}
 	if start.After.LSN > 0 && start.After.Compare(last) > 0 || time.Until(start.Time) > time.Minute {
 		a.Log.Warn("the trail has not got that far, so changes that are yet to come will be skipped too: if that is a mistake, correct it with ALTER REPLICAT")
 	}
@@ -36,12 +40,13 @@ func (a Admin) locate(prefix string, p Place) (start home.Start, err error) {
 
 // reach refuses a start that the files no longer go back to. It returns their last commit, or the start's if that is earlier.
 func (a Admin) reach(prefix string, start home.Start) (trail.CommitID, error) {
-	if start.IsZero() {
-		return start.After, nil
-	}
 	r := trail.NewReader(trail.At(a.Home.Path(prefix)), start.InTrail())
 	defer r.Close()
-	if _, err := r.Next(); !errors.Is(err, trail.ErrEnd) {
+	_, err := r.Next()
+	if gap, is := errors.AsType[*trail.GapError](err); is && !gap.Earliest.IsZero() {
+		err = fmt.Errorf("%w or, if the target has all up to there, begin later: with BEGIN or EXTSEQNO, or by START with AFTERCSN %s", err, gap.Earliest)
+	}
+	if !errors.Is(err, trail.ErrEnd) {
 		return start.After, err
 	}
 	return r.Tail().Last, nil
@@ -74,7 +79,7 @@ func (a Admin) MoveReplicat(ctx context.Context, group string, p Place, rewind b
 		if start, err = a.locate(r.Trail, p); err != nil {
 			return err
 		}
-		before, back = r.Begin, start.After.Compare(r.Position) < 0 && !start.Time.After(r.Committed) && !start.IsZero()
+		before, back = r.Begin, r.HasPassed(start)
 		// Even a place behind may skip: the target may have been restored to an earlier one.
 		if start.After.LSN > 0 || !start.Time.IsZero() {
 			if err := a.approvef("Replicat %s will never apply %s, as far as its target does not have that.", group, start.Skips()); err != nil {

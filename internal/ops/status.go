@@ -36,7 +36,9 @@ type Status struct {
 	Position     trail.CommitID `json:"position"`
 	Committed    time.Time      `json:"committed,omitzero"`
 	// Skips words what the group has been told to skip, and has not yet.
-	Skips           string      `json:"skips,omitempty"`
+	Skips string `json:"skips,omitempty"`
+	// Rewind is where NOFILTERDUPTRANSACTIONS would take a Replicat back to.
+	Rewind          home.Start  `json:"rewind,omitzero"`
 	Trails          []Trail     `json:"trails,omitempty"`
 	CheckpointTable trail.Name  `json:"checkpoint_table,omitzero"`
 	Runs            []home.Span `json:"runs,omitempty"`
@@ -84,7 +86,9 @@ func (a Admin) load(s *Status) (home.Run, error) {
 	if s.Process == paramfile.Replicat {
 		r, err := a.Home.Replicats().Load(s.Name)
 		s.Description, s.Added, s.Position, s.Committed, s.CheckpointTable = r.Setup.Description, r.Setup.Added, r.Position, r.Committed, r.Table
-		if s.Trails = []Trail{{Prefix: r.Trail, Seq: r.At.Seq, Offset: r.At.Offset}}; !r.Begin.IsZero() {
+		if s.Trails = []Trail{{Prefix: r.Trail, Seq: r.At.Seq, Offset: r.At.Offset}}; r.HasPassed(r.Begin) {
+			s.Rewind = r.Begin
+		} else if r.Begin.After.LSN > 0 || !r.Begin.Time.IsZero() {
 			s.Skips = r.Begin.Skips()
 		}
 		return r.Run, err

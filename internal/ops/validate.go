@@ -86,6 +86,9 @@ func (a Admin) layoutsFor(ctx context.Context, g Group) (layouts []*trail.Table,
 	if err != nil {
 		return nil, []finding.Finding{finding.Warn("", "no table is compared: %v", err)}
 	}
+	if _, err := a.reach(r.Trail, nextStart(r)); err != nil {
+		return nil, finding.In(err)
+	}
 	if writer, _ := a.Home.WriterOf(r.Trail); writer != "" { // without one, the trail serves
 		err = a.withParams(Group{paramfile.Extract, writer}, func(params *paramfile.File) error {
 			_, byTrail, err := extract.Validate(ctx, a.extract(writer), params)
@@ -107,12 +110,15 @@ func (a Admin) layoutsFor(ctx context.Context, g Group) (layouts []*trail.Table,
 	return layouts, all
 }
 
-func (a Admin) pendingLayouts(ctx context.Context, r home.Replicat) (layouts []*trail.Table, err error) {
-	start := trail.After(slices.MaxFunc([]trail.CommitID{r.Position, r.Begin.After}, trail.CommitID.Compare))
-	if r.Begin.Time.After(r.Committed) {
-		start = r.Begin.InTrail()
+func nextStart(r home.Replicat) home.Start {
+	if r.Begin.IsZero() || r.HasPassed(r.Begin) {
+		return home.Start{After: r.Position}
 	}
-	reader := trail.NewReader(trail.At(a.Home.Path(r.Trail)), start)
+	return r.Begin
+}
+
+func (a Admin) pendingLayouts(ctx context.Context, r home.Replicat) (layouts []*trail.Table, err error) {
+	reader := trail.NewReader(trail.At(a.Home.Path(r.Trail)), nextStart(r).InTrail())
 	defer reader.Close()
 	for seen := (map[*trail.Table]bool{nil: true}); ctx.Err() == nil; {
 		rec, err := reader.Next()

@@ -16,6 +16,7 @@ const (
 	UntranslatableCharacter  = "22P05"
 	UniqueViolation          = "23505"
 	ExclusionViolation       = "23P01"
+	InvalidPassword          = "28P01"
 	InsufficientPrivilege    = "42501"
 	UndefinedObject          = "42704"
 	ProgramLimitExceeded     = "54000"

@@ -34,7 +34,7 @@ func (a *Args) Groups() (kind, pattern string) {
 		kind = ""
 		a.Accept("ER")
 	}
-	return kind, strings.ToLower(a.take("a group's name, which may hold *", func(t *term) bool { return groupPattern.MatchString(t.Word) }).Word)
+	return kind, strings.ToLower(a.take("a group's name or a wildcard", func(t *term) bool { return groupPattern.MatchString(t.Word) }).Word)
 }
 
 // Rest joins the terms that are left, up to one of the keywords. They need no quotes.
