@@ -14,8 +14,10 @@ build:
 demo: build postgres
 	bin/trailgate demo
 
+# The tests of the first two use one goroutine, and take twenty times as long under the race detector.
 test: postgres
-	$(TEST) -race ./...
+	$(TEST) ./trail ./paramfile
+	$(TEST) -race $$(go list ./... | grep -v -e '/trail$$' -e '/paramfile$$')
 
 # Each version is upgraded to the newest in the tests that run pg_upgrade.
 test-matrix:

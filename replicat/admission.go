@@ -52,7 +52,7 @@ func (j *job) admit(own checkpoint.Row, all []checkpoint.Row) error {
 	return j.checkNotPassed(own)
 }
 
-// checkNotForgotten refuses to start afresh, unless the job has been told where to, if it is known to have run before.
+// checkNotForgotten is for a job that starts afresh, and was not told to.
 func (j *job) checkNotForgotten(own, elsewhere checkpoint.Row) error {
 	switch {
 	case !own.Position.IsZero() || !j.after.IsZero():
@@ -61,9 +61,7 @@ func (j *job) checkNotForgotten(own, elsewhere checkpoint.Row) error {
 		return fmt.Errorf("%s has its checkpoint for this trail in %s, and would start afresh in %s: name the first with CHECKPOINTTABLE, unless it is an old copy. "+
 			"If the target is ready for the whole trail again, run there: %s", own.Group, elsewhere.Table, own.Table, elsewhere.ForgetSQL())
 	case j.remembered.Trail == own.Trail && !j.remembered.Position.IsZero():
-		return fmt.Errorf("%s has applied this trail up to %s, but the target's %s does not say so: correct the target's address. "+
-			"If the target has none of the trail, run ALTER REPLICAT %[1]s, EXTSEQNO n, with the first file's number. If only the checkpoint is lost, START it with AFTERCSN and the target's last transaction",
-			own.Group, j.remembered.Position, own.Table)
+		j.log.Warn("the target has no checkpoint of the group, so it is taken for a new or restored one, and gets the whole trail", "applied_before", j.remembered.Position)
 	}
 	return nil
 }

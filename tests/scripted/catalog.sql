@@ -8,9 +8,11 @@ CREATE TABLE yb_slots (
   slot_name name PRIMARY KEY,
   plugin name,
   database name DEFAULT current_database(),
+  active bool GENERATED ALWAYS AS (active_pid IS NOT NULL) STORED,
   active_pid int,
   active_until timestamptz DEFAULT '-infinity',
   wal_status text DEFAULT 'reserved',
+  restart_lsn pg_lsn DEFAULT '0/1',
   confirmed_flush_lsn pg_lsn DEFAULT '0/2',
   yb_stream_id text DEFAULT md5(random()::text),
   yb_restart_commit_ht int8 DEFAULT (extract(epoch FROM now()) * 1000000)::int8 << 12);
