@@ -54,7 +54,7 @@ func (c *capture) attend(ctx context.Context, stream source.Stream, paused bool)
 			return err
 		}
 	}
-	c.tell(paused && stream.Lag() < time.Second)
+	c.tell(paused && !stream.Behind())
 	if err := c.yield(ctx, stream); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package paramfile
 
 import (
+	"math"
 	"slices"
 
 	"github.com/trailgate/trailgate/internal/rule"
@@ -102,6 +103,12 @@ func outranked(f *File) string {
 var tranlogOptions = slices.Concat([]keyword{
 	{names: "STREAMINGOPTIONS", arguments: `(publication_names="a,b";)`, byDefault: "the group's own publication", read: readStreamingOptions,
 		help: "Reads these publications, which must exist before REGISTER EXTRACT. Names are exact. One that holds a comma goes in double quotes of its own."},
+	{names: "CATCHUP NOCATCHUP", byDefault: "the first", read: func(p *parser, _ *syntax.Args) { p.Running.CatchUp.Off = p.keyword[0] == 'N' },
+		help: "Whether a backlog is [read by queries](mechanics.md#catching-up), which is several times as fast as streaming it."},
+	{names: "CATCHUPBYTES", arguments: "n", byDefault: "16000000", read: func(p *parser, args *syntax.Args) { p.Running.CatchUp.From = args.Int(1, math.MaxInt/8) },
+		help: "How much of the source's log counts as a backlog."},
+	{names: "MAXCATCHUPBYTES", arguments: "n", byDefault: "1000000000", read: func(p *parser, args *syntax.Args) { p.Running.CatchUp.To = args.Int(1, math.MaxInt/8) },
+		help: "The most log that one such query may read. The source keeps its result in a temporary file."},
 }, foreignTranlogOptions)
 
 var batchOptions = []keyword{

@@ -26,12 +26,20 @@ type Process struct {
 	CheckpointTable struct{ Schema, Table string }
 	NoHeartbeat     bool
 	Log             Log
+	CatchUp         CatchUp
 	// These are zero unless they are set.
 	MaxRate, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
 
 	Manager Manager
 	// Statements are the honoured ones, after macros and without passwords.
 	Statements []string
+}
+
+// CatchUp is when an Extract reads its backlog by queries. A zero number is the default.
+type CatchUp struct {
+	Off bool
+	// From and To are in bytes of the source's log.
+	From, To int
 }
 
 // Log is how a process logs. Its zero value is the default.

@@ -28,13 +28,13 @@ func newBinaryPlugin(s *stream) *binaryPlugin {
 	return &binaryPlugin{stream: s, decoder: pgoutput.NewDecoder(s.position.Epoch), detached: map[uint32]*pgoutput.Relation{}}
 }
 
-func (p *binaryPlugin) arguments() []string {
+func (p *binaryPlugin) options() []session.Setting {
 	// The plugin reads the literal as a list of identifiers.
 	names := make([]string, len(p.stream.publications))
 	for i, name := range p.stream.publications {
 		names[i] = session.Identifier(name)
 	}
-	return []string{"proto_version '1'", "publication_names " + session.Literal(strings.Join(names, ","))}
+	return []session.Setting{{Name: "proto_version", Value: "1"}, {Name: "publication_names", Value: strings.Join(names, ",")}}
 }
 
 func (p *binaryPlugin) transaction() transaction {

@@ -97,6 +97,7 @@ type Slot interface {
 	// Acknowledgement is what to tell the server when a position is durable.
 	// The server ignores 0.
 	Acknowledgement(trail.CommitID) pglogrepl.LSN
+	Backlog(context.Context) (Backlog, error)
 	// Passed reports whether a stream that has reached a position, and a
 	// commit's time, has returned all up to the engine's End.
 	Passed(ctx context.Context, end, reached home.Point) (bool, error)

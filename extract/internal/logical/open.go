@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 
@@ -70,14 +71,35 @@ func (s *stream) open(ctx context.Context, audit bool) (err error) {
 		return err
 	}
 	s.from = After(s.position)
-	err = pglogrepl.StartReplication(ctx, s.Replication, s.request.Registration.Slot, s.from, pglogrepl.StartReplicationOptions{
-		Mode: pglogrepl.LogicalReplication, PluginArgs: s.plugin.arguments(),
+	if s.stretch, err = s.planStretch(ctx); err != nil {
+		return err
+	}
+	if s.stretch != nil {
+		err = s.startStretch(ctx)
+	} else {
+		err = s.startReplication(ctx)
+	}
+	s.socket.startStreaming()
+	return err
+}
+
+func (s *stream) startReplication(ctx context.Context) error {
+	var arguments []string
+	for _, option := range s.plugin.options() {
+		if strings.Contains(option.Name, "-") {
+			option.Name = session.Identifier(option.Name)
+		}
+		arguments = append(arguments, option.Name+" "+session.Literal(option.Value))
+	}
+	err := pglogrepl.StartReplication(ctx, s.Replication, s.request.Registration.Slot, s.from, pglogrepl.StartReplicationOptions{
+		Mode: pglogrepl.LogicalReplication, PluginArgs: arguments,
 	})
 	if err != nil {
 		return s.explain(err)
 	}
-	s.socket.startStreaming()
-	s.status = startStatus(s.Replication)
+	if s.status = startStatus(s.Replication, &s.confirmed); s.request.Stalls > 0 {
+		s.nextLook = time.Now().Add(source.Settled)
+	}
 	return nil
 }
 

@@ -7,13 +7,13 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
 // plugin turns the messages of an output plugin into records of the selected tables.
 type plugin interface {
-	// arguments are for START_REPLICATION.
-	arguments() []string
+	options() []session.Setting
 	// decode returns the message's record, if it makes one. It is valid until the next call.
 	decode(context.Context, pglogrepl.XLogData) (*trail.Record, error)
 	// begin follows the message that opens a transaction. With forget, what was

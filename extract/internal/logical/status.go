@@ -15,12 +15,11 @@ const statusInterval = 250 * time.Millisecond
 // a slow disk or a long transaction never looks like a dead client, and it is
 // the connection's only writer.
 type status struct {
-	confirmed atomic.Uint64 // 0, which the server ignores, until there is one
-	stop      context.CancelFunc
-	done      chan struct{}
+	stop context.CancelFunc
+	done chan struct{}
 }
 
-func startStatus(conn *pgconn.PgConn) *status {
+func startStatus(conn *pgconn.PgConn, confirmed *atomic.Uint64) *status {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &status{stop: stop, done: make(chan struct{})}
 	go func() {
@@ -34,7 +33,7 @@ func startStatus(conn *pgconn.PgConn) *status {
 			// The replies show that the link is alive, and how far an idle
 			// log reaches. A failure is the reading side's to notice.
 			_ = pglogrepl.SendStandbyStatusUpdate(ctx, conn, pglogrepl.StandbyStatusUpdate{
-				WALWritePosition: pglogrepl.LSN(s.confirmed.Load()), ReplyRequested: true,
+				WALWritePosition: pglogrepl.LSN(confirmed.Load()), ReplyRequested: true,
 			})
 		}
 	}()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -34,16 +35,20 @@ const (
 // stream is a source.Stream on a replication connection.
 type stream struct {
 	*server
-	request       source.Request
-	selection     mapping.Selection
-	publications  []string
-	monetary      string
-	slot          Slot
-	start         Start
-	from          pglogrepl.LSN // no commit that starts before it is wanted
-	plugin        plugin
+	request      source.Request
+	selection    mapping.Selection
+	publications []string
+	monetary     string
+	slot         Slot
+	start        Start
+	from         pglogrepl.LSN // no commit that starts before it is wanted
+	plugin       plugin
+	// It has one of these two.
 	status        *status
-	blind         bool // it returns every commit, and nothing else
+	stretch       *stretch
+	confirmed     atomic.Uint64 // 0, which the server ignores, until there is one
+	nextLook      time.Time     // at whether a stretch is due
+	blind         bool          // it returns every commit, and nothing else
 	stopHeartbeat func()
 
 	reached  home.Point // by the start of the open transaction
@@ -69,13 +74,15 @@ func (s *stream) Heard() time.Time { return s.heard }
 
 func (s *stream) Lag() time.Duration { return s.lag }
 
+func (s *stream) Behind() bool { return s.stretch != nil || s.lag >= time.Second }
+
 func (s *stream) Place() trail.Commit {
 	t := s.plugin.transaction()
 	return trail.Commit{XID: uint64(t.xid), ID: trail.CommitID{Epoch: s.position.Epoch, LSN: uint64(s.at)}, Time: cmp.Or(t.time, s.lastSent)}
 }
 
 func (s *stream) Confirm(position trail.CommitID) {
-	s.status.confirmed.Store(uint64(s.slot.Acknowledgement(position)))
+	s.confirmed.Store(uint64(s.slot.Acknowledgement(position)))
 	if position == s.position {
 		s.durable = s.point()
 	}
@@ -83,6 +90,14 @@ func (s *stream) Confirm(position trail.CommitID) {
 
 // Next implements source.Stream.
 func (s *stream) Next(ctx context.Context) (*trail.Record, error) {
+	if s.stretch != nil && s.stretch.done && s.paused {
+		return nil, source.ErrReconnect
+	}
+	if !s.plugin.transaction().open {
+		if err := s.fallenBehind(ctx); err != nil {
+			return nil, err
+		}
+	}
 	// A run of unwanted changes must not keep the caller from its checkpoints.
 	for range 10_000 {
 		if s.drained() && !s.paused {
@@ -113,15 +128,25 @@ func (s *stream) Next(ctx context.Context) (*trail.Record, error) {
 // drained reports whether all that has arrived is handled, and is a whole
 // number of transactions.
 func (s *stream) drained() bool {
+	if s.stretch != nil {
+		return s.stretch.done
+	}
 	return !s.plugin.transaction().open && len(s.socket.unread) == 0 && s.Replication.Frontend().ReadBufferLen() == 0
 }
 
 func (s *stream) handle(ctx context.Context, msg pgproto3.BackendMessage) (*trail.Record, error) {
+	if s.stretch != nil {
+		return s.handleInStretch(ctx, msg)
+	}
 	switch msg := msg.(type) {
 	case *pgproto3.CopyData:
 		switch data := msg.Data; {
 		case len(data) > 0 && data[0] == pglogrepl.XLogDataByteID:
-			return s.handleData(ctx, data[1:])
+			xlog, err := pglogrepl.ParseXLogData(data[1:])
+			if err != nil {
+				return nil, err
+			}
+			return s.handleData(ctx, xlog)
 		case len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID:
 			return nil, s.handleKeepalive(data[1:])
 		}
@@ -129,19 +154,24 @@ func (s *stream) handle(ctx context.Context, msg pgproto3.BackendMessage) (*trai
 	case *pgproto3.ErrorResponse:
 		return nil, s.explain(pgconn.ErrorResponseToPgError(msg))
 	case *pgproto3.NoticeResponse:
-		// PostgreSQL 18 only warns of a missing publication, and drops its rows.
-		if msg.Routine == "LoadPublications" {
-			return nil, s.publicationTooNew(errors.New(msg.Message))
-		}
-		// Some come with every status that is sent.
-		if msg.Message != s.warning || time.Since(s.warned) > time.Minute {
-			s.warning, s.warned = msg.Message, time.Now()
-			s.Log.Warn("the source warns", "message", strings.TrimSpace(msg.Message+". "+msg.Detail+" "+msg.Hint))
-		}
+		return nil, s.handleNotice(msg)
 	case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 		return nil, s.explain(fmt.Errorf("%w: the source ended the stream", session.ErrInterrupted))
 	}
 	return nil, nil
+}
+
+func (s *stream) handleNotice(msg *pgproto3.NoticeResponse) error {
+	// PostgreSQL 18 only warns of a missing publication, and drops its rows.
+	if msg.Routine == "LoadPublications" {
+		return s.publicationTooNew(errors.New(msg.Message))
+	}
+	// Some come with every status that is sent.
+	if msg.Message != s.warning || time.Since(s.warned) > time.Minute {
+		s.warning, s.warned = msg.Message, time.Now()
+		s.Log.Warn("the source warns", "message", strings.TrimSpace(msg.Message+". "+msg.Detail+" "+msg.Hint))
+	}
+	return nil
 }
 
 // handleKeepalive moves an idle slot along, where that is safe.
@@ -159,11 +189,7 @@ func (s *stream) handleKeepalive(data []byte) error {
 	return nil
 }
 
-func (s *stream) handleData(ctx context.Context, data []byte) (*trail.Record, error) {
-	xlog, err := pglogrepl.ParseXLogData(data)
-	if err != nil {
-		return nil, err
-	}
+func (s *stream) handleData(ctx context.Context, xlog pglogrepl.XLogData) (*trail.Record, error) {
 	wasOpen := s.plugin.transaction().open
 	rec, err := s.plugin.decode(ctx, xlog)
 	if err != nil {
@@ -225,6 +251,11 @@ func (s *stream) undecodable(xlog pglogrepl.XLogData, cause error) error {
 
 // Close implements source.Stream.
 func (s *stream) Close() {
+	defer s.close()
+	if s.stretch != nil {
+		s.closeStretch()
+		return
+	}
 	_ = s.socket.SetWriteDeadline(time.Now().Add(time.Second))
 	s.status.finish()
 	// Closing with unread data resets the connection, and the server could
@@ -237,5 +268,4 @@ func (s *stream) Close() {
 			}
 		}
 	}
-	s.close()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -27,7 +28,12 @@ func newTextPlugin(s *stream) *textPlugin {
 	return p
 }
 
-func (p *textPlugin) arguments() []string { return testdecoding.Arguments }
+func (p *textPlugin) options() (all []session.Setting) {
+	for _, name := range testdecoding.Switches {
+		all = append(all, session.Setting{Name: name, Value: "1"})
+	}
+	return all
+}
 
 func (p *textPlugin) transaction() transaction {
 	xid, open := p.decoder.Transaction()

@@ -38,14 +38,14 @@ func (e *engine) Resume(ctx context.Context, req source.Request) (logical.Slot, 
 	if confirmed < logical.After(req.Furthest(position)) && req.Begin.LSN == 0 {
 		start.Unconfirmed = confirmed
 	}
-	if err == nil && plugin != logical.TestDecoding && missesNewlyPublished(session.VersionOf(e.SQL)) {
+	if err == nil && plugin != logical.TestDecoding && beforeMay2025(session.VersionOf(e.SQL)) {
 		e.Log.Warn("this minor version of PostgreSQL can lose changes to a table that is added to a publication while it is in use: upgrade it, or lock the table in the transaction that adds it")
 	}
 	return &slot{conn: e.SQL, log: e.Log, name: req.Registration.Slot, start: start}, err
 }
 
-// missesNewlyPublished holds before the minor releases of May 2025.
-func missesNewlyPublished(v session.Version) bool {
+// beforeMay2025 holds for the minor releases that lack two fixes of then.
+func beforeMay2025(v session.Version) bool {
 	return v.Minor < map[int]int{13: 21, 14: 18, 15: 13, 16: 9, 17: 5}[v.Postgres]
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -51,6 +52,21 @@ func (s *slot) Review(ctx context.Context, _ []logical.Selected) error {
 		s.log.Warn("the source will invalidate the slot if it falls much further behind: raise max_slot_wal_keep_size", "wal_status", status, "safe_wal_size", left)
 	}
 	return err
+}
+
+// Backlog is zero on a release whose pg_replication_slot_advance can let VACUUM
+// remove catalog rows that decoding still needs.
+func (s *slot) Backlog(ctx context.Context) (b logical.Backlog, err error) {
+	if beforeMay2025(session.VersionOf(s.conn)) {
+		return b, nil
+	}
+	err = s.conn.QueryRow(ctx, `
+		SELECT restart_lsn::text, pg_current_wal_flush_lsn()::text, clock_timestamp() FROM pg_replication_slots WHERE slot_name = $1 AND restart_lsn IS NOT NULL`,
+		s.name).Scan(&b.Restart, &b.End, &b.Time)
+	if errors.Is(err, pgx.ErrNoRows) { // streaming finds out why
+		err = nil
+	}
+	return b, err
 }
 
 func (s *slot) Passed(_ context.Context, end, reached home.Point) (bool, error) {

@@ -76,6 +76,8 @@ type Stream interface {
 	Heard() time.Time
 	// Lag is how long before it was sent the latest transaction committed.
 	Lag() time.Duration
+	// Behind reports whether more is known to be waiting, even in a pause.
+	Behind() bool
 	// Place tells of the latest change: its transaction, its own position, and
 	// the commit's time or, if that is not known yet, when it was sent.
 	Place() trail.Commit

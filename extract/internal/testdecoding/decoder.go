@@ -12,8 +12,8 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// Arguments are the plugin's options that a Decoder counts on.
-var Arguments = []string{`"include-xids" '1'`, `"include-timestamp" '1'`}
+// Switches are the plugin's options that a Decoder counts on being on.
+var Switches = []string{"include-xids", "include-timestamp"}
 
 // LookUp describes a table, or returns nil if its changes are not wanted.
 type LookUp func(context.Context, trail.Name) (*Description, error)

@@ -126,3 +126,6 @@ func (s *slot) Passed(ctx context.Context, end, reached home.Point) (passed bool
 		s.request.Registration.Slot, end.Time.UnixMicro()).Scan(&passed)
 	return passed, err
 }
+
+// Backlog is zero: the server has no function that peeks.
+func (s *slot) Backlog(context.Context) (logical.Backlog, error) { return logical.Backlog{}, nil }
