@@ -61,7 +61,7 @@ func (c *capture) request() source.Request {
 	req := source.Request{
 		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: c.lastCommit(), Timeline: c.saved.Timeline, Heard: c.saved.Heard,
 		Position: slices.MaxFunc([]trail.CommitID{c.saved.Position, inAll, c.registration.Since}, trail.CommitID.Compare),
-		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls,
+		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls, Steady: c.steady,
 		Remember: func() error { return c.home.Registrations().Save(c.group, c.registration) },
 	}
 	if !c.failing.IsZero() {
@@ -147,7 +147,9 @@ func (c *capture) checkpoint(stream source.Stream) error {
 	}
 	c.saved.Trails, c.saved.Position, c.saved.Timeline = synced, c.position, stream.Timeline()
 	c.saved.Heard = stream.Heard()
-	c.saved.Run.Checkpoint(stream.Lag())
+	if c.saved.Run.Checkpoint(stream.Lag()); stream.CatchingUp() && stream.Lag() == 0 { // it has returned nothing yet
+		c.saved.Run.Checkpoint(c.lag)
+	}
 	if err := c.save(); err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (c *capture) attend(ctx context.Context, stream source.Stream, paused bool)
 			return err
 		}
 	}
-	c.tell(paused && !stream.Behind())
+	c.tell(paused && !stream.CatchingUp() && stream.Lag() < time.Second)
 	if err := c.yield(ctx, stream); err != nil {
 		return err
 	}
@@ -71,9 +71,17 @@ func (c *capture) tell(atEOF bool) {
 	})
 }
 
+func (c *capture) steady() bool { return c.live.Gate.Closed() || c.live.Params().Running.MaxRate > 0 }
+
 // yield waits while the group is suspended. The stream's status goes on, so the source keeps the connection.
 func (c *capture) yield(ctx context.Context, stream source.Stream) error {
+	if stream.CatchingUp() && c.live.Params().Running.MaxRate > 0 {
+		return source.ErrReconnect
+	}
 	for !c.live.Gate.TryEnter() {
+		if stream.CatchingUp() {
+			return source.ErrReconnect
+		}
 		if err := c.checkpoint(stream); err != nil {
 			return err
 		}

@@ -44,6 +44,7 @@ var commonFaults = []fault{
 	{"lose a COMMIT's reply", (*chaos).loseCommitReply},
 	{"start second copies", (*chaos).startSecondCopies},
 	{"fill the disk", (*chaos).fillDisk},
+	{"strike while catching up", (*chaos).strikeWhileCatchingUp},
 }
 
 // slowFaults take seconds each, so they come only in every tenth round.
@@ -56,7 +57,7 @@ func TestChaosLeavesTheBooksBalanced(t *testing.T) {
 	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
 		p.useProxies()
 		p.onBoth(bankSchema)
-		p.setUp("MEGABYTES 500", "MEGABYTES 1", "BATCHSQL", "BATCHSQL BYTESPERQUEUE 50000")
+		p.setUp("MEGABYTES 500", "MEGABYTES 1", "BATCHSQL", "BATCHSQL BYTESPERQUEUE 50000", "EXTTRAIL dirdat/sa\nGET", "EXTTRAIL dirdat/sa\nTRANLOGOPTIONS CATCHUPBYTES 20000\nGET")
 		p.sql(p.Source, openAccounts)
 		c := &chaos{pipeline: p, bank: p.startBank(seed), running: p.startGroups(), random: rand.New(rand.NewPCG(seed, uint64(len(p.plugin))))}
 		wanted, injected := 1, 0
@@ -85,7 +86,10 @@ func TestChaosLeavesTheBooksBalanced(t *testing.T) {
 		c.eventually(c.equal, c.running...)
 		c.stop(c.running[0])
 		c.stop(c.running[1])
-		t.Logf("%d faults, %d audits, %d ledger entries", injected, c.bank.audits.Load(), c.bank.entries.Load())
+		stretches := strings.Count(c.running[0].Output(), "catching up:")
+		if t.Logf("%d faults, %d audits, %d ledger entries, %d stretches", injected, c.bank.audits.Load(), c.bank.entries.Load(), stretches); stretches == 0 {
+			t.Error("no backlog was read in stretches")
+		}
 
 		// The trail tells the same story from its start.
 		p.Target = newDatabase(t, p.servers.Target)
@@ -127,6 +131,22 @@ func (c *chaos) stall(links *proxy.Proxy) {
 		links.Cut()
 	}
 	links.Stall(false)
+}
+
+// strikeWhileCatchingUp leaves a backlog of several stretches, with transfers in each.
+func (c *chaos) strikeWhileCatchingUp() {
+	c.recover()
+	c.stop(c.running[0])
+	c.sql(c.Source, `SELECT count(*) FROM generate_series(1, 20) n, pg_logical_emit_message(false, 'filler', repeat('x', 300000 + n)), pg_sleep(0.01 + 0 * n)`)
+	before := strings.Count(c.running[0].Output(), "catching up:")
+	c.restart(0)
+	for deadline := time.Now().Add(2 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if strings.Count(c.running[0].Output(), "catching up:") > before {
+			break
+		}
+	}
+	c.nap(150)
+	[]func(){func() { c.kill(0) }, func() { c.crash(c.servers.Source) }, c.toSource.Cut, func() { c.stop(c.running[0]); c.restart(0) }}[c.random.IntN(4)]()
 }
 
 func (c *chaos) loseCommitReply() {

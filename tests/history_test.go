@@ -93,7 +93,8 @@ func (d *differential) check(t *rapid.T) {
 }
 
 func (d *differential) capture(t *rapid.T, h history.History) {
-	must(t, d.Install("pgoutput", d.plugin))
+	capturing := rapid.SampledFrom([]string{"NOCATCHUP", "CATCHUPBYTES 501", "CATCHUPBYTES 5000"}).Draw(t, "capturing")
+	must(t, d.Install("pgoutput", d.plugin, "GETTRUNCATES\nTABLE", "TRANLOGOPTIONS "+capturing+"\nTABLE"))
 	commands, err := os.ReadFile(d.Home + "/setup.oby")
 	must(t, err)
 	admin := adminclient.New(adminclient.Options{Home: d.Home, Out: io.Discard})

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -32,7 +33,9 @@ import (
 // Backlog is how far a slot is behind. It is zero if the slot cannot be peeked into.
 type Backlog struct {
 	// Restart is where each query starts to read. End is flushed.
-	Restart, End pglogrepl.LSN
+	Restart, Confirmed, End pglogrepl.LSN
+	// Bounded is set if the role has a temp_file_limit, or may set one. A result can be far larger than its log.
+	Bounded bool
 	// Time is the server's, once its log had reached End.
 	Time time.Time
 }
@@ -65,7 +68,7 @@ func (b Backlog) stretchEnd(from pglogrepl.LSN, limits rule.CatchUp) pglogrepl.L
 
 // stretch is the part of the log that a connection reads by a query.
 type stretch struct {
-	end pglogrepl.LSN
+	start, end pglogrepl.LSN
 	// asked is the server's time, and askedAt ours.
 	asked, askedAt time.Time
 	// begun is set once the result's header is read, and done once the server waits for another query.
@@ -73,24 +76,46 @@ type stretch struct {
 	failed      bool
 }
 
-// planStretch returns nil if the connection is to stream. That is also the way
-// past a stretch that failed, and gives the cause if it is a lasting one.
+// planStretch returns nil if it is better to stream.
 func (s *stream) planStretch(ctx context.Context) (*stretch, error) {
-	if s.blind || s.request.Stalls > 0 || s.request.Params.Running.MaxRate > 0 || s.request.Params.Running.CatchUp.Off {
+	limits := s.request.Params.Running.CatchUp
+	if s.blind || limits.Off || s.request.Steady() {
 		return nil, nil
 	}
 	backlog, err := s.slot.Backlog(ctx)
-	end := backlog.stretchEnd(After(s.position), s.request.Params.Running.CatchUp)
-	if err != nil || end == 0 {
+	end := backlog.stretchEnd(After(s.position), limits)
+	switch {
+	case err != nil || end == 0:
 		return nil, err
+	case !backlog.Bounded:
+		s.Log.Info("the backlog would be read faster if the role's temporary files had a limit: run ALTER ROLE " +
+			session.Identifier(s.SQL.Config().User) + " SET temp_file_limit = '2GB'")
+		s.nextLook = time.Now().Add(time.Hour)
+		return nil, nil
 	}
-	return &stretch{end: end, asked: backlog.Time, askedAt: time.Now()}, nil
+	return &stretch{start: backlog.Confirmed, end: end, asked: backlog.Time, askedAt: time.Now()}, nil
 }
 
-func (s *stream) startStretch(ctx context.Context) error {
-	// Otherwise the server would work on for a client that was killed, and keep the slot from the next.
-	if err := s.Replication.Exec(ctx, session.Set([]session.Setting{{Name: "client_connection_check_interval", Value: "500ms"}})).Close(); session.Transient(err) {
-		return err
+// beginStretch reports whether the connection reads one. Streaming is the way
+// past one that failed, and gives the cause if that is a lasting one.
+func (s *stream) beginStretch(ctx context.Context) (bool, error) {
+	if s.request.Stalls > 0 {
+		s.nextLook = time.Now().Add(source.Settled)
+		return false, nil
+	}
+	// A query starts where the slot is, and cannot leave out what is to be skipped.
+	next, err := s.planStretch(ctx)
+	if next == nil || next.start != s.from {
+		return false, err
+	}
+	s.stretch = next
+	kilobytes := min(2*cmp.Or(s.request.Params.Running.CatchUp.To, defaultCatchUpTo)/1000, math.MaxInt32)
+	// Without the second, the server would work on for a client that was killed, and keep the slot from the next.
+	settings := fmt.Sprintf(`SELECT set_config(name, '%[1]d', false) FROM pg_settings
+		WHERE name = 'temp_file_limit' AND setting::int NOT BETWEEN 0 AND %[1]d AND current_setting('is_superuser')::bool;`, kilobytes) +
+		session.Set([]session.Setting{{Name: "client_connection_check_interval", Value: "500ms"}})
+	if err := s.Replication.Exec(ctx, settings).Close(); err != nil {
+		return true, fmt.Errorf("%w: %w", session.ErrInterrupted, err)
 	}
 	arguments := []string{session.Literal(s.request.Registration.Slot), session.Literal(s.stretch.end.String()), "NULL"}
 	for _, option := range s.plugin.options() {
@@ -100,7 +125,7 @@ func (s *stream) startStretch(ctx context.Context) error {
 	s.Replication.Frontend().Send(&pgproto3.Query{
 		String: "COPY (SELECT lsn, data FROM pg_catalog.pg_logical_slot_peek_binary_changes(" + strings.Join(arguments, ", ") + ")) TO STDOUT (FORMAT binary)",
 	})
-	return s.Replication.Frontend().Flush()
+	return true, s.Replication.Frontend().Flush()
 }
 
 func (s *stream) handleInStretch(ctx context.Context, msg pgproto3.BackendMessage) (*trail.Record, error) {
@@ -156,27 +181,21 @@ func (st *stretch) parse(data []byte) (xlog pglogrepl.XLogData, err error) {
 	return pglogrepl.XLogData{WALStart: pglogrepl.LSN(binary.BigEndian.Uint64(row)), ServerTime: st.asked, WALData: row[12:]}, nil
 }
 
-// closeStretch tells the source what is durable, if the connection is fit for
-// that. Otherwise the slot stays behind, and the next connection audits the rest.
+// closeStretch tells the source what is durable. If it cannot, the slot stays
+// behind, and the next connection audits the rest.
 func (s *stream) closeStretch() {
-	const patience = time.Minute // the server reads the stretch once more
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	s.socket.stopStreaming()
-	if !s.stretch.done {
-		if !s.stretch.begun && !s.stretch.failed {
-			brief, cancel := context.WithTimeout(ctx, time.Second)
-			defer cancel()
-			_ = s.Replication.CancelRequest(brief) // it ends by itself too
-		}
-		return
+	if !s.stretch.begun && !s.stretch.failed { // the query still has the slot
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = s.Replication.CancelRequest(ctx) // it ends by itself too
 	}
 	confirmed := pglogrepl.LSN(s.confirmed.Load())
-	if confirmed <= s.from {
+	if s.stretch.failed || confirmed <= s.from {
 		return
 	}
-	sql := fmt.Sprintf("SELECT FROM pg_catalog.pg_replication_slot_advance(%s, '%s')", session.Literal(s.request.Registration.Slot), confirmed)
-	if err := s.Replication.Exec(ctx, sql).Close(); err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute) // the server reads the stretch once more
+	defer cancel()
+	if _, err := s.SQL.Exec(ctx, `SELECT FROM pg_replication_slot_advance($1, $2::text::pg_lsn)`, s.request.Registration.Slot, confirmed.String()); err != nil {
 		s.Log.Warn("the slot could not be advanced, so the next connection reads that part again", "cause", err)
 	}
 }
@@ -187,8 +206,9 @@ func (s *stream) fallenBehind(ctx context.Context) error {
 	if s.stretch != nil || s.lag < behind || time.Now().Before(s.nextLook) {
 		return nil
 	}
-	s.nextLook, s.request.Stalls = time.Now().Add(behind), 0
-	if next, err := s.planStretch(ctx); next == nil {
+	s.nextLook = time.Now().Add(behind)
+	// The next connection must find the slot past any skip, as it does once this one has confirmed its start.
+	if next, err := s.planStretch(ctx); next == nil || next.start < s.from {
 		return err
 	}
 	return source.ErrReconnect

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/jackc/pglogrepl"
 
@@ -71,12 +70,8 @@ func (s *stream) open(ctx context.Context, audit bool) (err error) {
 		return err
 	}
 	s.from = After(s.position)
-	if s.stretch, err = s.planStretch(ctx); err != nil {
-		return err
-	}
-	if s.stretch != nil {
-		err = s.startStretch(ctx)
-	} else {
+	inStretch, err := s.beginStretch(ctx)
+	if err == nil && !inStretch {
 		err = s.startReplication(ctx)
 	}
 	s.socket.startStreaming()
@@ -97,9 +92,7 @@ func (s *stream) startReplication(ctx context.Context) error {
 	if err != nil {
 		return s.explain(err)
 	}
-	if s.status = startStatus(s.Replication, &s.confirmed); s.request.Stalls > 0 {
-		s.nextLook = time.Now().Add(source.Settled)
-	}
+	s.status = startStatus(s.Replication, &s.confirmed)
 	return nil
 }
 

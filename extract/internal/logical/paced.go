@@ -61,9 +61,3 @@ func (c *pacedConn) fill() error {
 	}
 	return nil
 }
-
-// stopStreaming lets the connection take queries again. All that has arrived must have been read.
-func (c *pacedConn) stopStreaming() {
-	c.buffer = nil
-	_ = c.SetReadDeadline(time.Time{}) // if it is closed, the query finds that out
-}

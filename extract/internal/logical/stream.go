@@ -72,9 +72,14 @@ func (s *stream) Position() trail.CommitID { return s.position }
 
 func (s *stream) Heard() time.Time { return s.heard }
 
-func (s *stream) Lag() time.Duration { return s.lag }
+func (s *stream) Lag() time.Duration {
+	if s.stretch != nil && s.lag != 0 { // all its changes count as sent when it was asked for
+		return s.lag + time.Since(s.stretch.askedAt)
+	}
+	return s.lag
+}
 
-func (s *stream) Behind() bool { return s.stretch != nil || s.lag >= time.Second }
+func (s *stream) CatchingUp() bool { return s.stretch != nil }
 
 func (s *stream) Place() trail.Commit {
 	t := s.plugin.transaction()

@@ -61,8 +61,9 @@ func (s *slot) Backlog(ctx context.Context) (b logical.Backlog, err error) {
 		return b, nil
 	}
 	err = s.conn.QueryRow(ctx, `
-		SELECT restart_lsn::text, pg_current_wal_flush_lsn()::text, clock_timestamp() FROM pg_replication_slots WHERE slot_name = $1 AND restart_lsn IS NOT NULL`,
-		s.name).Scan(&b.Restart, &b.End, &b.Time)
+		SELECT restart_lsn::text, confirmed_flush_lsn::text, pg_current_wal_flush_lsn()::text, clock_timestamp(),
+		       current_setting('is_superuser')::bool OR current_setting('temp_file_limit') <> '-1'
+		FROM pg_replication_slots WHERE slot_name = $1 AND restart_lsn IS NOT NULL`, s.name).Scan(&b.Restart, &b.Confirmed, &b.End, &b.Time, &b.Bounded)
 	if errors.Is(err, pgx.ErrNoRows) { // streaming finds out why
 		err = nil
 	}

@@ -43,6 +43,8 @@ type Request struct {
 	Checkpointed time.Time
 	// Remember stores what the source has since learnt about the registration.
 	Remember func() error
+	// Steady reports whether the reader is slowed or held by request, and so must not catch up.
+	Steady func() bool
 	// Stalls counts the connections in a row that did not get past Position.
 	Stalls int
 	// Failing is for how long they have been breaking soon after they were made.
@@ -76,8 +78,9 @@ type Stream interface {
 	Heard() time.Time
 	// Lag is how long before it was sent the latest transaction committed.
 	Lag() time.Duration
-	// Behind reports whether more is known to be waiting, even in a pause.
-	Behind() bool
+	// CatchingUp reports whether it reads a backlog in a way that costs the
+	// source more, and that must not be held up.
+	CatchingUp() bool
 	// Place tells of the latest change: its transaction, its own position, and
 	// the commit's time or, if that is not known yet, when it was sent.
 	Place() trail.Commit
