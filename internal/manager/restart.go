@@ -3,6 +3,7 @@ package manager
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/trailgate/trailgate/internal/ops"
@@ -51,10 +52,15 @@ func (a *attempts) judge(r rule.Restart, now time.Time) verdict {
 type restarter struct {
 	*manager
 	tried map[ops.Group]*attempts
+	// starting has the groups whose attempt is not over. Until one runs, it still looks abended.
+	starting sync.Map
 }
 
 func (r *restarter) look(ctx context.Context) {
 	for _, g := range r.groups() {
+		if _, busy := r.starting.Load(g); busy {
+			continue
+		}
 		if r.tried[g] == nil {
 			r.tried[g] = &attempts{}
 		}
@@ -79,7 +85,11 @@ func (r *restarter) tend(ctx context.Context, s ops.Status, a *attempts) {
 		}
 		switch a.judge(rule, time.Now()) {
 		case restart:
-			r.tasks.Go(func() { r.start(ctx, s.Group, "AUTORESTART") })
+			r.starting.Store(s.Group, true)
+			r.tasks.Go(func() {
+				defer r.starting.Delete(s.Group)
+				r.start(ctx, s.Group, "AUTORESTART")
+			})
 		case giveUp:
 			r.log.Error("AUTORESTART has used up its retries", "group", s.Name, "next_in", time.Until(a.first.Add(rule.Reset)).Round(time.Second))
 		}
