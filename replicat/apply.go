@@ -259,7 +259,7 @@ func changeOf(err error) (index int, known bool) {
 		return failure.index, true
 	}
 	if failure, ok := errors.AsType[*postgres.Failure](err); ok {
-		return failure.Change.Index, true
+		return failure.Index, true
 	}
 	return 0, false
 }
@@ -271,7 +271,7 @@ func (a *applier) reconsider(ctx context.Context, cause error) error {
 		return nil
 	}
 	if failure, ok := errors.AsType[*postgres.Failure](cause); ok && failure.Set {
-		a.log.Info("applying a batch again, in parts", "table", failure.Change.Route.Target.Name, "cause", failure.Err)
+		a.log.Info("applying a batch again, in parts", "table", failure.Route.Target.Name, "cause", failure.Err)
 	}
 	a.reconsidered = true
 	a.live.Update(func(s *control.Status) { s.Fallbacks++ })

@@ -74,8 +74,8 @@ func (a *applier) settle(ctx context.Context, b *batch, start, end int) error {
 		case !isRejection(err) || isEvent:
 			return err
 		}
-		if failure, ok := errors.AsType[*postgres.Failure](err); ok && failure.Change.Route != nil {
-			suspect, suspectUntil = new(failure.Change.Route.Target.Root()), start+window
+		if failure, ok := errors.AsType[*postgres.Failure](err); ok && failure.Route != nil {
+			suspect, suspectUntil = new(failure.Route.Target.Root()), start+window
 		}
 		if a.reconsidered {
 			window /= 2

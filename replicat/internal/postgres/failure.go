@@ -13,14 +13,23 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// Failure is a change that the target did not take.
+// Failure is a change that the target did not take. It outlives the change's
+// batch, whose memory is used again, so it keeps nothing of that.
 type Failure struct {
-	Change *plan.Change
-	// Set means that the fault lies somewhere in the set that Change is the first of.
+	// Index and Route are the change's.
+	Index int
+	Route *plan.Route
+	// Set means that the fault lies somewhere in the set that the change is the first of.
 	Set bool
 	// Stale means that the table has been altered since it was looked up.
 	Stale bool
 	Err   error
+
+	subject string
+}
+
+func newFailure(c *plan.Change, set bool, err error) *Failure {
+	return &Failure{Index: c.Index, Route: c.Route, Set: set, Err: err, subject: subjectOf(c, set)}
 }
 
 func (f *Failure) Unwrap() error { return f.Err }
@@ -34,7 +43,7 @@ func (f *Failure) Code() string {
 }
 
 func (f *Failure) Error() string {
-	message := fmt.Sprintf("%s: %v", f.subject(), f.Err)
+	message := fmt.Sprintf("%s: %v", f.subject, f.Err)
 	server, ok := errors.AsType[*pgconn.PgError](f.Err)
 	if !ok {
 		return message
@@ -42,19 +51,18 @@ func (f *Failure) Error() string {
 	if server.Detail != "" {
 		message += fmt.Sprintf(" %.300s", strings.TrimSuffix(server.Detail, "."))
 	}
-	if server.Code == session.InsufficientPrivilege && f.Change.Route != nil {
+	if server.Code == session.InsufficientPrivilege && f.Route != nil {
 		message += fmt.Sprintf("; the target's role needs SELECT, INSERT, UPDATE and DELETE on %s, USAGE on its schema, and BYPASSRLS if it has row security",
-			f.Change.Route.Target.Name)
+			f.Route.Target.Name)
 	}
 	return message
 }
 
-func (f *Failure) subject() string {
-	c := f.Change
+func subjectOf(c *plan.Change, set bool) string {
 	if c.Op == trail.OpTruncate {
 		return truncateSQL(c.Truncate)
 	}
-	if f.Set {
+	if set {
 		return "a set of changes to " + c.Route.Target.Name.String()
 	}
 	var parts []string

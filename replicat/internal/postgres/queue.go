@@ -47,7 +47,9 @@ func (e expectation) check(tag pgconn.CommandTag, err error) error {
 	case err == nil:
 		err = wrongCount(rows)
 	}
-	return &Failure{Change: e.change, Set: e.set, Stale: e.guard && session.Code(err) == session.FeatureNotSupported, Err: err}
+	failure := newFailure(e.change, e.set, err)
+	failure.Stale = e.guard && session.Code(err) == session.FeatureNotSupported
+	return failure
 }
 
 // queue sends statements without waiting for each one's result, and fills up

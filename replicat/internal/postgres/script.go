@@ -78,7 +78,7 @@ func (s *Script) Write(c *plan.Change) error {
 	}
 	sql, err := rowSQL{c, func(o operand) string { return literal(o.of(c)) }}.statement(postgreSQL{})
 	if err != nil {
-		return &Failure{Change: c, Err: err}
+		return newFailure(c, false, err)
 	}
 	if c.Op == trail.OpInsert {
 		s.printf("%s;\n", sql)

@@ -68,7 +68,7 @@ func (t *Target) prepared(ctx context.Context, c *plan.Change, set bool, build f
 		_, err = t.conn.PgConn().Prepare(ctx, s.name, sql, slices.Repeat([]uint32{parameterType}, len(s.parameters)))
 	}
 	if err != nil {
-		return nil, &Failure{Change: c, Set: set, Err: err}
+		return nil, newFailure(c, set, err)
 	}
 	t.statements[statementKey{c.Route, string(t.shape)}] = s
 	return s, nil
