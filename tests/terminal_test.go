@@ -22,13 +22,13 @@ type keyboard struct {
 	seen   int
 }
 
-func (p *pipeline) sitDown(args ...string) (k *keyboard, wait func() error) {
+func (p *pipeline) sitDown(args ...string) (_ *keyboard, wait func() error) {
 	cmd := p.Command(p.t.Context(), args...)
 	cmd.Env = append(cmd.Env, "TERM=xterm")
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 300})
 	must(p.t, err)
 	p.t.Cleanup(func() { _ = terminal.Close() })
-	k = &keyboard{pipeline: p, pty: terminal}
+	k := &keyboard{pipeline: p, pty: terminal}
 	go func() {
 		for chunk := make([]byte, 4096); ; {
 			n, err := terminal.Read(chunk)
@@ -71,7 +71,8 @@ func TestThePromptInATerminal(t *testing.T) {
 	k, wait := p.sitDown("admin")
 	k.press("", ready)
 	k.press("statu\tes\t\r", "EXTRACT ESHOP: STOPPED", ready)
-	k.press("half a line"+ctrlC, `\^C`, ready)
+	k.press("half a line", "half a line")
+	k.press(ctrlC, `\^C`, ready)
 	k.press("ALTER CREDENTIALSTORE ADD USER u\r", "Password: ")
 	k.press("sesame\r", "altered", ready)
 	k.press("DBLOGIN SOURCEDB '"+p.Source+"'\r", "logged into", ready)
@@ -98,9 +99,11 @@ func TestThePromptInATerminal(t *testing.T) {
 	k.press("STOP eshop\r", "ESHOP stopped", ready)
 	k.press(ctrlD)
 	must(t, wait())
+	k.mu.Lock()
 	if strings.Contains(k.screen, "sesame") {
 		t.Error("the password was shown")
 	}
+	k.mu.Unlock()
 
 	history, err := os.ReadFile(filepath.Join(p.Home, "dirpcs/admin.history"))
 	if must(t, err); strings.Contains(string(history), "sesame") || strings.Contains(string(history), shared.Source.Password) || !strings.Contains(string(history), "START eshop") {
