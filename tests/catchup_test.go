@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -9,7 +10,35 @@ import (
 	"github.com/trailgate/trailgate/internal/rig"
 )
 
-// These have servers to themselves, since all of a server's log counts towards a backlog.
+// These tests have servers to themselves, since all of a server's log counts towards a backlog.
+
+func TestABacklogIsReadInStretches(t *testing.T) {
+	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
+		const fill = "DO $$BEGIN FOR i IN 1..100 LOOP INSERT INTO t SELECT i, repeat('é', 500) FROM generate_series(1, 10); COMMIT; END LOOP; END$$;"
+		p.Program = plainProgram
+		p.onBoth("CREATE TABLE t (n int, note text)")
+		p.setUp("GETTRUNCATES\nTABLE", "TRANLOGOPTIONS CATCHUPBYTES 3001\nTABLE")
+
+		// They end anywhere, even inside a record. One transaction is open across them all.
+		open := p.session(p.Source)
+		open("BEGIN; INSERT INTO t VALUES (-1)")
+		p.sql(p.Source, fill)
+		open("COMMIT")
+		out := p.run("extract", rig.Extract, "--once")
+		must(t, matches(out, `\A(.*INFO.*\n)+\z`, `(catching up(?s:.*)){4}transactions=101 changes=1001`))
+		position := regexp.MustCompile(`stopped: position=(\S+)`).FindStringSubmatch(out)[1]
+		must(t, p.holds(p.Source, "SELECT confirmed_flush_lsn > '"+position+"' FROM pg_replication_slots")())
+		p.catchUp()
+
+		// What is skipped stays so, though a query would send it. The position lies inside its commit record.
+		p.sql(p.Source, "SELECT pg_create_logical_replication_slot('scout', 'test_decoding'); INSERT INTO t VALUES (-2)")
+		skipped := p.sql(p.Source, "SELECT '0/' || to_hex((max(lsn::text)::pg_lsn - '0/1')::int8) FROM pg_logical_slot_get_changes('scout', NULL, NULL) WHERE data LIKE 'COMMIT%'")
+		p.sql(p.Source, fill+fill)
+		p.admin("ALTER EXTRACT eshop, LSN " + skipped)
+		must(t, matches(p.run("extract", rig.Extract, "--once"), "transactions=200 changes=2000"))
+	})
+}
+
 func TestCatchingUpGivesWayToStreamingAndComesBack(t *testing.T) {
 	withEachPlugin(t, ownServers("temp_file_limit=0", "work_mem=1MB"), func(t *testing.T, p *pipeline) {
 		p.onBoth("CREATE TABLE t (n int, note text); ALTER TABLE t ALTER note SET STORAGE PLAIN")

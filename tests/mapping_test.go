@@ -71,6 +71,7 @@ func runMapping(t *testing.T, p *pipeline, sections map[string]string) {
 		t.Run(parameter, func(t *testing.T) {
 			p := &pipeline{t: t, Rig: p.Rig}
 			p.sql(p.Target, emptySchema+sections["schema"]+sections["target"])
+			p.admin("DELETE REPLICAT rshop", "ADD REPLICAT rshop, EXTTRAIL dirdat/sa") // or it would miss its checkpoint
 			must(t, errors.Join(p.Install(append(edits, "BATCHSQL", parameter)...), os.RemoveAll(filepath.Join(p.Home, "dirrpt"))))
 			out := captured + once(p, groups[1])
 			if diff := gocmp.Diff(sections["rows"], p.sql(p.Target, sections["query"])); diff != "" || sections["rows"] == "" {

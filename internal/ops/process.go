@@ -26,7 +26,7 @@ const (
 	poll = 20 * time.Millisecond
 	// A start is watched until the group is at work, or has been ready for
 	// firstSteps. A fault that may pass is given troubleFor to do so.
-	firstSteps, troubleFor, startWithin = time.Second, 4 * time.Second, 30 * time.Second
+	firstSteps, troubleFor, startWithin = 3 * time.Second, 4 * time.Second, 30 * time.Second
 	stopWithin                          = time.Minute
 )
 
