@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"runtime"
 	"syscall"
+	"time"
 )
 
 // Process is a started program.
@@ -85,4 +86,10 @@ func (p *Process) PeakMemory() int64 {
 	<-p.done
 	usage, _ := p.cmd.ProcessState.SysUsage().(*syscall.Rusage)
 	return usage.Maxrss * maxrssUnit
+}
+
+// ProcessorTime returns how much the process used. It waits for its end.
+func (p *Process) ProcessorTime() time.Duration {
+	<-p.done
+	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"slices"
 
 	"github.com/trailgate/trailgate/internal/pgserver"
 	"github.com/trailgate/trailgate/internal/rig"
@@ -16,8 +17,14 @@ type step func(ctx context.Context, server *pgserver.Server, database string) er
 type workload struct {
 	name           string
 	tables, change step
-	// maps compute and test something for each row, and still leave the tables equal.
+	// standard is set for those that count towards the mean.
+	standard bool
+	// maps, if it has them, compute and test something for each row, and still leave the tables equal.
 	maps string
+	// sideBySide asks for replays over several connections, and from a distance.
+	sideBySide bool
+	// copied is its one table, if COPY could do all its work.
+	copied string
 }
 
 const (
@@ -42,15 +49,35 @@ const (
 	finishedMap = "\nMAP public.finished, TARGET public.finished;"
 )
 
+const standardInserts = 400_000
+
 var workloads = []workload{
-	{"tpcb", pgbench("--initialize", "--scale=10"), pgbench("--no-vacuum", "--client=2", "--transactions=75000", "--protocol=prepared"), pgbenchMaps},
-	{"update", sql(accounts), transactions(400_000, `key := 1 + floor(random() * 1000000); UPDATE accounts SET balance = balance + 1 WHERE id = key`), accountsMap},
-	{"insert", sql(events), transactions(400_000, event+` FROM (SELECT i) one(n)`), eventsMap},
-	{"bulk", sql(events), transactions(1000, event+` FROM generate_series(1000 * i, 1000 * i + 999) n`), eventsMap},
-	{"large", sql(accounts), sql(`UPDATE accounts SET balance = balance + 1`), accountsMap},
-	// Not one of the standard five: it shows that memory does not grow with a transaction.
-	{"huge", sql(events), sql(event + ` FROM generate_series(1, 10000000) n`), eventsMap},
+	{name: "tpcb", standard: true, maps: pgbenchMaps, sideBySide: true,
+		tables: pgbench("--initialize", "--scale=10"), change: pgbench("--no-vacuum", "--client=2", "--transactions=75000", "--protocol=prepared")},
+	{name: "update", standard: true, maps: accountsMap, tables: sql(accounts),
+		change: transactions(400_000, `key := 1 + floor(random() * 1000000); UPDATE accounts SET balance = balance + 1 WHERE id = key`)},
+	{name: "insert", standard: true, maps: eventsMap, tables: sql(events), change: inserts(standardInserts)},
+	{name: "bulk", standard: true, maps: eventsMap, sideBySide: true, copied: "public.events", tables: sql(events),
+		change: transactions(1000, event+` FROM generate_series(1000 * i, 1000 * i + 999) n`)},
+	{name: "large", standard: true, maps: accountsMap, tables: sql(accounts), change: sql(`UPDATE accounts SET balance = balance + 1`)},
+	{name: "related", sideBySide: true, tables: sql(relatedTables), change: transactions(2000, relatedChanges())},
+	{name: "wide", tables: sql(documents), change: transactions(10_000, documentChanges)},
+	{name: "keyless", tables: sql(readings), change: transactions(4000, readingChanges)},
+	{name: "huge", tables: sql(events), change: sql(event + ` FROM generate_series(1, 10000000) n`)},
 }
+
+func workloadsNamed(names []string) (all []workload, err error) {
+	for _, name := range names {
+		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no workload %q", name)
+		}
+		all = append(all, workloads[i])
+	}
+	return all, nil
+}
+
+func inserts(n int) step { return transactions(n, event+` FROM (SELECT i) one(n)`) }
 
 func sql(scripts ...string) step {
 	return func(ctx context.Context, server *pgserver.Server, database string) error {

@@ -16,6 +16,7 @@ type Proxy struct {
 	upstream atomic.Int64
 	// commitsToLose is the number of replies to COMMIT that are yet to be lost.
 	commitsToLose atomic.Int64
+	roundTrip     atomic.Int64
 	relays        sync.WaitGroup
 
 	mu    sync.Mutex
@@ -25,6 +26,7 @@ type Proxy struct {
 type link struct {
 	cut     context.CancelFunc
 	done    <-chan struct{}
+	delay   time.Duration // in each direction
 	stalled atomic.Bool
 	doomed  atomic.Bool // the server's next bytes end it
 }
@@ -48,6 +50,9 @@ func (p *Proxy) Port() int { return p.listener.Addr().(*net.TCPAddr).Port }
 
 // Redirect sends new connections to another port.
 func (p *Proxy) Redirect(upstream int) { p.upstream.Store(int64(upstream)) }
+
+// Delay adds to each round trip of new connections, and takes nothing from their bandwidth.
+func (p *Proxy) Delay(roundTrip time.Duration) { p.roundTrip.Store(int64(roundTrip)) }
 
 // Cut closes the present connections.
 func (p *Proxy) Cut() {
@@ -97,7 +102,7 @@ func (p *Proxy) accept() {
 		}
 		ctx, cut := context.WithCancel(context.Background())
 		context.AfterFunc(ctx, func() { _, _ = client.Close(), server.Close() })
-		l := &link{cut: cut, done: ctx.Done()}
+		l := &link{cut: cut, done: ctx.Done(), delay: time.Duration(p.roundTrip.Load()) / 2}
 		p.mu.Lock()
 		p.links = append(p.links, l)
 		p.mu.Unlock()
@@ -115,6 +120,15 @@ func (p *Proxy) accept() {
 
 func (l *link) relay(from, to net.Conn, passes func([]byte) bool) {
 	defer l.cut()
+	flying, landed := make(chan packet, 1024), make(chan struct{})
+	go func() {
+		defer close(landed)
+		l.deliver(flying, to)
+	}()
+	defer func() {
+		close(flying)
+		<-landed
+	}()
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := from.Read(buffer)
 		for l.stalled.Load() {
@@ -127,8 +141,20 @@ func (l *link) relay(from, to net.Conn, passes func([]byte) bool) {
 		if err != nil || !passes(buffer[:n]) {
 			return
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
-			return
+		flying <- packet{bytes.Clone(buffer[:n]), time.Now().Add(l.delay)}
+	}
+}
+
+type packet struct {
+	data []byte
+	due  time.Time
+}
+
+func (l *link) deliver(flying <-chan packet, to net.Conn) {
+	for p := range flying {
+		time.Sleep(time.Until(p.due))
+		if _, err := to.Write(p.data); err != nil {
+			l.cut()
 		}
 	}
 }
