@@ -51,7 +51,7 @@ func (o *replicatOptions) read(args *syntax.Args, option string, options []strin
 		if args.Accept("MAXTHREADS") {
 			args.Int(1, math.MaxInt32)
 		}
-		o.add(option, "this release applies over one connection")
+		o.add(option, "APPLY_PARALLELISM in the parameter file gives any Replicat several connections")
 	case "BEGIN":
 		once(args, &o.placed)
 		if o.now = args.Accept("NOW"); !o.now {

@@ -1,9 +1,11 @@
 package extract
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/extract/internal/source"
+	"github.com/trailgate/trailgate/extract/internal/spool"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/report"
@@ -35,6 +38,7 @@ type capture struct {
 	trails   outputs // in the order of both saved and params
 	sorter   *sorter
 	counter  *report.Counter
+	spool    spool.Spool
 	started  bool           // the writers have their files
 	end      home.Point     // where the run stops, once that is known
 	position trail.CommitID // how far the stream's transactions have been dealt with
@@ -47,6 +51,8 @@ type capture struct {
 	ticks        int
 	changesSaved int64
 }
+
+const defaultCacheSize = 16 << 20
 
 // errStop ends a run that has got as far as its parameters ask.
 var errStop = errors.New("stop")
@@ -63,6 +69,11 @@ func (c *capture) request() source.Request {
 		Position: slices.MaxFunc([]trail.CommitID{c.saved.Position, inAll, c.registration.Since}, trail.CommitID.Compare),
 		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls, Steady: c.steady,
 		Remember: func() error { return c.home.Registrations().Save(c.group, c.registration) },
+	}
+	if running := c.live.Params().Running; !running.Spool.Off && !c.spool.Failed() {
+		c.spool.Folder, c.spool.MaxDisk = c.home.Path(cmp.Or(running.Spool.Folder, "dirtmp")), running.Spool.Disk
+		c.spool.MaxMemory = min(cmp.Or(running.Spool.Memory, defaultCacheSize), cmp.Or(int64(running.MaxMegabytes)<<20/4, math.MaxInt64))
+		req.Spool = &c.spool
 	}
 	if !c.failing.IsZero() {
 		req.Failing = time.Since(c.failing)

@@ -36,7 +36,7 @@ func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*tra
 			}
 		}
 		// The clock costs as much as a row.
-		if rec == nil || n%64 == 0 || c.live.Params().Running.MaxRate > 0 {
+		if rec == nil || n%64 == 0 || c.live.Params().Running.Paced() {
 			if err := c.attend(ctx, stream, rec == nil); err != nil {
 				return err
 			}
@@ -71,11 +71,11 @@ func (c *capture) tell(atEOF bool) {
 	})
 }
 
-func (c *capture) steady() bool { return c.live.Gate.Closed() || c.live.Params().Running.MaxRate > 0 }
+func (c *capture) steady() bool { return c.live.Gate.Closed() || c.live.Params().Running.Paced() }
 
 // yield waits while the group is suspended. The stream's status goes on, so the source keeps the connection.
 func (c *capture) yield(ctx context.Context, stream source.Stream) error {
-	if stream.CatchingUp() && c.live.Params().Running.MaxRate > 0 {
+	if stream.CatchingUp() && c.live.Params().Running.Paced() {
 		return source.ErrReconnect
 	}
 	for !c.live.Gate.TryEnter() {
@@ -120,7 +120,7 @@ func (c *capture) write(ctx context.Context, rec *trail.Record, stream source.St
 }
 
 func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.Stream) error {
-	if err := c.live.Pace(ctx); err != nil {
+	if err := c.live.Pace(ctx, rec); err != nil {
 		return err
 	}
 	if c.live.Orders().Tracing() {

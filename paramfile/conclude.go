@@ -53,6 +53,9 @@ func (p *parser) conclude() {
 	for number, place := range p.numbers {
 		p.add(place, syntax.Ignored, "REPERROR %s has no effect: no error has that number here; give a SQLSTATE, such as 23505", number)
 	}
+	if p.Apply.Parallelism > 1 && p.Apply.NoBatchSQL {
+		p.add(p.parallelism, syntax.Ignored, "APPLY_PARALLELISM has no effect: the Replicat runs with NOBATCHSQL, which keeps all changes in order")
+	}
 	if p.Process != Manager {
 		p.Running.Manager = rule.Manager{}
 	}

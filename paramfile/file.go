@@ -83,6 +83,8 @@ type Apply struct {
 	OpsPerQueue   int
 	OpsPerBatch   int
 	Trace         bool
+	// Parallelism is APPLY_PARALLELISM, or zero.
+	Parallelism int
 	// FireTriggers is DBOPTIONS NOSUPPRESSTRIGGERS.
 	FireTriggers bool
 }

@@ -8,7 +8,6 @@ const (
 	noLoops      = "this release does not replicate in both directions"
 	noLoads      = "this release does not load the rows that tables already have"
 	noShipping   = "this release does not send trails to other machines; copy the files"
-	noParallel   = "this release applies over one connection"
 	noFetching   = "a later query would mix newer values into the change; have the source log them with ADD TRANDATA … ALLCOLS"
 	noUserCode   = "Trailgate runs no code from outside itself"
 	selfDescribe = "a trail describes its own tables"
@@ -28,7 +27,7 @@ var foreignParameters = []keyword{
 	ignored("a trail may lie in any folder", "ALLOWOUTPUTDIR"),
 	ignored("records are passed on as soon as they come",
 		"FLUSHSECS FLUSHCSECS EOFDELAY EOFDELAYCSECS NOTCPSOURCETIMER TCPSOURCETIMER"),
-	ignored("the source holds open transactions, not the Extract", "WARNLONGTRANS BR TRANSMEMORY LOBMEMORY"),
+	ignored("the source keeps an open transaction, and sends it again after a restart; CACHEMGR bounds the copy", "WARNLONGTRANS BR TRANSMEMORY LOBMEMORY"),
 	ignored("the report has no such setting: see STATS, and SEND with REPORT or TRACE",
 		"REPORT REPORTROLLOVER STATOPTIONS LIST NOLIST GETENV WARNRATE TRACE TRACE2 SYSLOG LOGFILESBEHIND LOGFILESBEHINDINFO CMDTRACE TLTRACE DIAGLOGRECS"),
 	ignored("a duplicate is always known by its SQLSTATE", "SQLDUPERR"),
@@ -40,6 +39,8 @@ var foreignParameters = []keyword{
 	ignored("such limits grow as needed", "NUMFILES ALLOCFILES MAXSQLSTATEMENTS MAXFETCHSTATEMENTS MAXDISCARDRECS FUNCTIONSTACKSIZE MAXGROUPS"),
 	ignored("Replicat reads, plans and applies side by side in any case", "MAP_PARALLELISM LOOK_AHEAD_TRANSACTIONS CHUNK_SIZE USEDEDICATEDCOORDINATIONTHREAD COORDSTATINTERVAL COORDTIMER"),
 	ignored("transactions always commit in order", "COMMIT_SERIALIZATION"),
+	ignored("a Replicat that keeps up uses one connection, and one that is behind as many as APPLY_PARALLELISM allows", "MIN_APPLY_PARALLELISM"),
+	ignored("a transaction is never shared between connections", "SPLIT_TRANS_RECS"),
 	ignored("a restart never repeats a transaction", "RECOVERYOPTIONS RESTARTCOLLISIONS NORESTARTCOLLISIONS FILTERDUPS NOFILTERDUPS TRANSACTIONTIMEOUT"),
 	ignored("times in a trail are in UTC", "SOURCETIMEZONE PRESERVETARGETTIMEZONE"),
 	ignored(alwaysUTF8, "TRAILCHARSET TRAILCHARSETASCII TRAILCHARSETUNICODE TRAILBYTEORDER BINARYCHARS NOBINARYCHARS SESSIONCHARSET CHARSETCONVERSION"),
@@ -52,8 +53,6 @@ var foreignParameters = []keyword{
 		"PTKCAPTUREQUEUESTATS PTKCAPTURETABLESTATS PTKMONITORFREQUENCY CPU DICTIONARY"),
 
 	refused("the credential store is in the home's dircrd, which may be a link to another folder", "CREDENTIALSTORELOCATION WALLETLOCATION"),
-	refused("this release leaves open transactions to the source, and spools none", "CACHEMGR"),
-	refused(noParallel, "APPLY_PARALLELISM MIN_APPLY_PARALLELISM MAX_APPLY_PARALLELISM SPLIT_TRANS_RECS"),
 	refused(noLoads, "SOURCEISTABLE SOURCEISFILE INITIALLOADOPTIONS EXTFILE RMTFILE RMTTASK BULKLOAD"),
 	refused("this release does not replicate schema changes or sequences",
 		"DDL DDLOPTIONS DDLERROR DDLSUBST DDLTABLE DDLRULETABLE MARKERTABLE NO_ABEND_ON_DDL ABEND_ON_DDL SEQUENCE MAPDERIVED NOMAPDERIVED DDLRULEHINT AUTOSCHEMAOPTIONS"),

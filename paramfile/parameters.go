@@ -36,6 +36,8 @@ var replicatParameters = []keyword{
 		help: "Applies the source tables that match to the target. Its options are TABLE's too."},
 	{names: "MAPEXCLUDE", process: Replicat, arguments: "schema.table", read: readExclude(""),
 		help: "Leaves the source tables that match out of every MAP, wherever it stands."},
+	{names: "CACHEMGR", arguments: "option...", options: cacheOptions, read: readOptions(cacheOptions, syntax.Unknown), moot: notSpooling,
+		help: "Bounds an Extract's spool of [large transactions](mechanics.md#large-transactions) that have not committed yet."},
 	{names: "BATCHSQL", process: Replicat, arguments: "[option]...", byDefault: "on", options: batchOptions, read: readBatchSQL,
 		help: "Folds many transactions to the net change of each row, and applies that in sets."},
 	{names: "NOBATCHSQL", process: Replicat, read: func(p *parser, _ *syntax.Args) { p.Apply.NoBatchSQL = true },
@@ -43,6 +45,11 @@ var replicatParameters = []keyword{
 	liveCount(keyword{names: "GROUPTRANSOPS", process: Replicat, byDefault: "1000", moot: outranked,
 		help: "Groups whole source transactions into one until it has n changes. Under BATCHSQL it stands in for BATCHTRANSOPS if only it is given."},
 		func(f *File) *int { return &f.Apply.GroupTransOps }),
+	{names: "APPLY_PARALLELISM MAX_APPLY_PARALLELISM", process: Replicat, arguments: "n", byDefault: "1",
+		read: func(p *parser, args *syntax.Args) {
+			p.Apply.Parallelism, p.parallelism = args.Int(1, 64), args.Finding(syntax.Ignored, "")
+		},
+		help: "Applies up to n batches of a backlog [side by side](mechanics.md#several-connections), over as many more connections. They still commit in order. It needs BATCHSQL."},
 	{names: "MAXTRANSOPS", process: Replicat, arguments: "n", byDefault: "no limit", read: count(func(f *File) *int { return &f.Running.MaxTransOps }),
 		help: "Commits a larger transaction in parts of n changes, which readers can see. Each part is still applied once."},
 	{names: "DEFERAPPLYINTERVAL", process: Replicat, arguments: "n unit", byDefault: "0", read: readDelay,
@@ -109,12 +116,14 @@ var tranlogOptions = slices.Concat([]keyword{
 		help: "How much of the source's log counts as a backlog."},
 	{names: "MAXCATCHUPBYTES", arguments: "n", byDefault: "1000000000", read: func(p *parser, args *syntax.Args) { p.Running.CatchUp.To = args.Int(1, math.MaxInt/8) },
 		help: "The most log that one such query may read. The source keeps its result in a temporary file."},
+	{names: "SPOOL NOSPOOL", byDefault: "the first", read: func(p *parser, _ *syntax.Args) { p.Running.Spool.Off = p.keyword[0] == 'N' },
+		help: "Whether a [large transaction](mechanics.md#large-transactions) is received while it is open, or left to the source until it commits."},
 }, foreignTranlogOptions)
 
 var batchOptions = []keyword{
 	batchSetting(keyword{names: "BATCHTRANSOPS", byDefault: "100000",
 		help: "Groups whole source transactions into one until it has n changes."}, func(f *File) *int { return &f.Apply.BatchTransOps }),
-	batchSetting(keyword{names: "BYTESPERQUEUE", byDefault: "20000000",
+	batchSetting(keyword{names: "BYTESPERQUEUE", byDefault: "20000000, or less under APPLY_PARALLELISM",
 		help: "The memory for one batch. A larger transaction is applied in pieces, and still commits as one."}, func(f *File) *int { return &f.Apply.BytesPerQueue }),
 	batchSetting(keyword{names: "OPSPERQUEUE", byDefault: "no limit",
 		help: "Folds at most n changes at a time."}, func(f *File) *int { return &f.Apply.OpsPerQueue }),

@@ -52,8 +52,9 @@ type parser struct {
 	*File
 	home     string
 	findings []*Finding
-	keyword  string   // being read
-	heading  *Finding // the place of the line that names the group
+	keyword  string // being read
+	// These are the places of the line that names the group, and of APPLY_PARALLELISM.
+	heading, parallelism *Finding
 
 	// rule is the statement being read or, between statements, what the next one starts as.
 	rule   Rule

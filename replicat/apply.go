@@ -59,13 +59,18 @@ func (a *applier) consume(ctx context.Context, b *batch) error {
 	if !a.open {
 		a.live.Gate.Leave()
 	}
-	if log := a.log.Debug; err == nil {
-		if a.live.Params().Apply.Trace {
-			log = a.log.Info
-		}
-		log("batch", "transactions", len(b.transactions), "changes", len(b.changes), "took", time.Since(start))
+	if err == nil {
+		a.logBatch(b, start)
 	}
 	return err
+}
+
+func (a *applier) logBatch(b *batch, begun time.Time, more ...any) {
+	level := hclog.Debug
+	if a.live.Params().Apply.Trace {
+		level = hclog.Info
+	}
+	a.log.Log(level, "batch", append([]any{"transactions", len(b.transactions), "changes", len(b.changes), "took", time.Since(begun)}, more...)...)
 }
 
 // enter waits while the group is suspended, which is only ever between the
@@ -139,13 +144,7 @@ type applyFunc func(ctx context.Context, b *batch, start, end int) error
 
 // attempt applies source transactions as one, or not at all.
 func (a *applier) attempt(ctx context.Context, b *batch, transactions []transaction, apply applyFunc) error {
-	last := &transactions[len(transactions)-1]
-	mark := &postgres.Mark{Commit: last.commit, Position: last.position}
-	for i := range transactions {
-		if transactions[i].skipped {
-			mark.Skipped = append(mark.Skipped, transactions[i].commit.ID.String())
-		}
-	}
+	last, mark := &transactions[len(transactions)-1], markOf(transactions)
 	if a.alone = len(transactions) == 1; a.alone && a.verdict.voids(&last.commit) {
 		apply = a.void
 	}
@@ -154,7 +153,7 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	}
 	err := apply(ctx, b, transactions[0].start, last.end)
 	if err == nil {
-		err = a.commit(ctx, b, mark)
+		err = a.commit(ctx, a.target, b, mark)
 	}
 	if err == nil {
 		a.progress.committed(transactions, 0)
@@ -168,6 +167,17 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	return err
 }
 
+func markOf(transactions []transaction) *postgres.Mark {
+	last := &transactions[len(transactions)-1]
+	mark := &postgres.Mark{Commit: last.commit, Position: last.position}
+	for i := range transactions {
+		if transactions[i].skipped {
+			mark.Skipped = append(mark.Skipped, transactions[i].commit.ID.String())
+		}
+	}
+	return mark
+}
+
 func (a *applier) begin(ctx context.Context, mark *postgres.Mark) error {
 	if err := a.enter(ctx); err != nil {
 		return err
@@ -176,11 +186,11 @@ func (a *applier) begin(ctx context.Context, mark *postgres.Mark) error {
 	return a.target.Begin(ctx, mark)
 }
 
-func (a *applier) commit(ctx context.Context, b *batch, mark *postgres.Mark) error {
+func (a *applier) commit(ctx context.Context, target *postgres.Target, b *batch, mark *postgres.Mark) error {
 	if err := a.record(b); err != nil {
 		return err
 	}
-	if err := a.target.Commit(ctx, mark); err != nil {
+	if err := target.Commit(ctx, mark); err != nil {
 		return err
 	}
 	a.progress.count(a.ledger.outcomes)
@@ -232,7 +242,7 @@ func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 
 func (a *applier) endPiece(ctx context.Context, b *batch) error {
 	if len(b.transactions) > 0 {
-		if err := a.commit(ctx, b, &postgres.Mark{Commit: *b.upcoming, Position: b.transactions[0].position}); err != nil {
+		if err := a.commit(ctx, a.target, b, &postgres.Mark{Commit: *b.upcoming, Position: b.transactions[0].position}); err != nil {
 			return err
 		}
 		a.progress.committed(b.transactions, a.pieceChanges)
@@ -242,7 +252,7 @@ func (a *applier) endPiece(ctx context.Context, b *batch) error {
 	a.pieceChanges += len(b.changes)
 	a.progress.pending(a.pieceChanges, b.position)
 	if b.part > 0 {
-		return a.commit(ctx, b, &postgres.Mark{Partial: b.part})
+		return a.commit(ctx, a.target, b, &postgres.Mark{Partial: b.part})
 	}
 	return a.record(b)
 }

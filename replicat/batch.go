@@ -18,6 +18,8 @@ type batch struct {
 	transactions []transaction
 	// piece is set on every piece, and abandoned if the pieces are void.
 	piece, abandoned bool
+	// full is set if it ends for its size, and so more is likely to be waiting.
+	full bool
 	// part, if it is set, commits a piece: so many of the transaction's changes in the trail are then done.
 	part int
 	// upcoming is a piece's commit, if the feed has looked ahead for it.

@@ -42,14 +42,18 @@ type drafter struct {
 	version   int // rises whenever earlier drafts become stale
 }
 
-// ahead drafts the batch, unless that needs the target's connection, which is busy.
-func (d *drafter) ahead(ctx context.Context, b *batch) {
+// drafted returns the whole batch's plan, and the version that it holds for. It
+// returns none if making it needs the target's connection, which may be busy.
+func (d *drafter) drafted(ctx context.Context, b *batch) ([]plan.Step, int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.router.asks && d.router.knows(b) {
-		b.draft.steps, _ = d.plan(ctx, b, 0, len(b.changes)) // the applier meets the same fault
-		b.draft.version = d.version
+	if b.draft.version != d.version {
+		b.draft.steps, b.draft.version = nil, d.version
 	}
+	if b.draft.steps == nil && !d.router.asks && d.router.knows(b) {
+		b.draft.steps, _ = d.plan(ctx, b, 0, len(b.changes)) // the applier meets the same fault
+	}
+	return b.draft.steps, d.version
 }
 
 // steps returns the plan for b.changes[start:end], which is valid until the

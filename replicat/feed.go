@@ -17,18 +17,11 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// A feed that follows looks for more after shortestNap, and ever less often
-// while nothing comes.
+// The defaults of GROUPTRANSOPS and BATCHTRANSOPS, and the bytes of all batches together.
 const (
-	shortestNap = time.Millisecond
-	longestNap  = 50 * time.Millisecond
-)
-
-// The defaults of GROUPTRANSOPS, BATCHTRANSOPS and BYTESPERQUEUE.
-const (
-	defaultGroupOps   = 1000
-	defaultBatchOps   = 100_000
-	defaultBatchBytes = 20_000_000
+	defaultGroupOps = 1000
+	defaultBatchOps = 100_000
+	defaultBudget   = 60_000_000
 )
 
 // firstBatchBytes lets the target start early. Each batch may then be four
@@ -53,6 +46,7 @@ func (b *bounds) skips(c *trail.Commit) bool { return slices.Contains(b.skip, c.
 
 // feed reads the trail into batches while the last one is being applied.
 type feed struct {
+	files  trail.Files
 	reader *trail.Reader
 	wanted func(*trail.Table) bool
 	bounds bounds
@@ -67,6 +61,8 @@ type feed struct {
 	delay   time.Duration
 	// prepare, if set, works on each batch before it is handed over.
 	prepare func(*batch)
+	// held is how many batches the consumer may have at a time.
+	held int
 
 	tuned            *paramfile.File // what the next two were worked out from
 	maxOps, maxBytes int
@@ -85,38 +81,6 @@ type feed struct {
 	stoppedAt *trail.Commit
 }
 
-// each calls consume with every batch. A fault in the trail is returned only
-// when all that precedes it has been consumed.
-func (f *feed) each(ctx context.Context, consume func(*batch) error) (err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	// One batch is being applied, one filled, and one takes an open transaction over.
-	f.batch, f.full, f.free = &batch{}, make(chan *batch), make(chan *batch, 3)
-	f.free <- &batch{}
-	f.free <- &batch{}
-	f.room = firstBatchBytes
-	f.tune()
-	var readErr error
-	go func() {
-		defer close(f.full)
-		readErr = f.run(ctx)
-	}()
-	for b := range f.full {
-		if err == nil {
-			if err = consume(b); err != nil {
-				cancel()
-			} else {
-				f.progress.hold(-1)
-			}
-		}
-		f.free <- b
-	}
-	if err != nil {
-		return err
-	}
-	return readErr
-}
-
 // tune takes in what SET has changed.
 func (f *feed) tune() {
 	params := f.live.Params()
@@ -127,9 +91,10 @@ func (f *feed) tune() {
 	if f.tuned, f.maxOps = params, cmp.Or(o.BatchTransOps, o.GroupTransOps, defaultBatchOps); o.NoBatchSQL {
 		f.maxOps = cmp.Or(o.GroupTransOps, defaultGroupOps)
 	}
-	// Under MAXRATE, a batch is what one second allows.
+	// Under a limit on the rate, a batch is what one second allows.
 	f.maxOps = min(f.maxOps, cmp.Or(f.maxPart, f.maxOps), cmp.Or(r.MaxRate, f.maxOps))
-	f.maxBytes = min(cmp.Or(o.BytesPerQueue, defaultBatchBytes), cmp.Or(r.MaxMegabytes<<20/8, math.MaxInt))
+	// The batches share one budget, however many they are.
+	f.maxBytes = min(cmp.Or(o.BytesPerQueue, defaultBudget/f.batches()), cmp.Or(r.MaxMegabytes<<20/8*3/f.batches(), math.MaxInt), cmp.Or(r.MaxMegabytesPerSecond*1e6, math.MaxInt))
 	f.room = min(f.room, f.maxBytes)
 }
 
@@ -150,6 +115,11 @@ func (f *feed) run(ctx context.Context) error {
 }
 
 func (f *feed) readAll(ctx context.Context) error {
+	var trailWatch *watch
+	if f.follow {
+		trailWatch = watchTrail(f.files, f.live.Log)
+		defer trailWatch.close()
+	}
 	nap := shortestNap
 	var short trail.Position
 	for n := 0; n%256 != 0 || ctx.Err() == nil; n++ {
@@ -161,7 +131,7 @@ func (f *feed) readAll(ctx context.Context) error {
 				f.live.Log.Warn("waiting for the rest of a trail file that is cut short", "file", tail.File, "offset", short.Offset)
 			}
 			f.progress.setAtEnd(true)
-			time.Sleep(nap)
+			trailWatch.wait(ctx, nap)
 			nap, n = min(2*nap, longestNap), -1
 			continue
 		}
@@ -190,7 +160,7 @@ func (f *feed) take(ctx context.Context, rec *trail.Record) error {
 	if f.begun = true; f.read <= f.done {
 		return nil
 	}
-	if err := f.live.Pace(ctx); err != nil {
+	if err := f.live.Pace(ctx, rec); err != nil {
 		return err
 	}
 	// A piece goes only when more follows, so the last one is never empty.
@@ -241,7 +211,7 @@ func (f *feed) end(ctx context.Context, rec *trail.Record) error {
 		}
 	}
 	if f.splitting || len(b.changes) >= f.maxOps || b.bytes >= f.room {
-		b.piece = f.splitting
+		b.piece, b.full = f.splitting, true
 		f.send()
 	}
 	f.splitting, f.discarding, f.begun, f.read, f.inPart, f.beater = false, false, false, 0, 0, ""

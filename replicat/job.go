@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -162,15 +163,15 @@ func (j *job) connection(ctx context.Context) error {
 		}
 	}
 	a := &applier{target: target, drafter: d, live: j.live, orders: j.live.Orders(), progress: j.progress, discards: j.discards, verdict: &j.verdict, log: j.log}
+	lanes, err := j.openLanes(ctx, target)
+	if err != nil {
+		return err
+	}
+	defer closeLanes(lanes)
+	c := &crew{applier: a, idle: slices.Clone(lanes), applied: func(free *postgres.Target, b *batch) { j.noteHeartbeat(ctx, free, b.heartbeat, info.Source) }}
 	j.live.Ready()
 	defer j.live.Gate.Leave()
-	err = j.read(ctx, own, func(b *batch) { d.ahead(ctx, b) }, func(b *batch) error {
-		err := a.consume(ctx, b)
-		if err == nil && !b.heartbeat.Sent.IsZero() && !j.running.NoHeartbeat {
-			j.noteHeartbeat(ctx, target, b.heartbeat, info.Source)
-		}
-		return err
-	})
+	err = j.read(ctx, own, max(len(lanes), 1), func(b *batch) { d.drafted(ctx, b) }, func(in inbox) error { return c.work(ctx, in) })
 	if errors.Is(err, errStop) {
 		return nil
 	}
@@ -182,6 +183,9 @@ func (j *job) connection(ctx context.Context) error {
 
 // noteHeartbeat stops nothing. If the connection is at fault, the next batch finds that out.
 func (j *job) noteHeartbeat(ctx context.Context, target *postgres.Target, a heartbeat.Arrival, source trail.Source) {
+	if a.Sent.IsZero() || j.running.NoHeartbeat {
+		return
+	}
 	j.live.Update(func(s *control.Status) { s.Heartbeat = control.Heartbeat{Sent: a.Sent, Applied: time.Now()} })
 	a.Replicat, a.Database = j.group, source.Database
 	if err := target.NoteHeartbeat(ctx, a); err != nil && ctx.Err() == nil {
@@ -214,13 +218,13 @@ func (j *job) checkTargets(ctx context.Context, target *postgres.Target) error {
 }
 
 // read feeds consume with what follows both the checkpoint and j.after.
-func (j *job) read(ctx context.Context, own checkpoint.Row, prepare func(*batch), consume func(*batch) error) error {
+func (j *job) read(ctx context.Context, own checkpoint.Row, held int, prepare func(*batch), consume func(inbox) error) error {
 	f := &feed{
-		reader: trail.NewReader(j.files, trail.After(j.startFrom(own))), wanted: j.filter.wants, bounds: j.bounds, follow: j.follow, patient: j.patient,
-		live: j.live, progress: j.progress, prepare: prepare, maxPart: j.running.MaxTransOps, delay: j.running.Delay, done: j.partlyDone(own),
+		files: j.files, reader: trail.NewReader(j.files, trail.After(j.startFrom(own))), wanted: j.filter.wants, bounds: j.bounds, follow: j.follow, patient: j.patient,
+		live: j.live, progress: j.progress, prepare: prepare, held: held, maxPart: j.running.MaxTransOps, delay: j.running.Delay, done: j.partlyDone(own),
 	}
 	defer f.reader.Close()
-	err := f.each(ctx, consume)
+	err := f.serve(ctx, consume)
 	if f.stoppedAt == nil {
 		j.tail = f.reader.Tail()
 	} else if j.bounds.until.ReachedBy(f.stoppedAt) {

@@ -28,7 +28,9 @@ func (j *job) print(ctx context.Context, w io.Writer) error {
 	j.findEnd()
 	script := postgres.NewScript(w, j.live.Params().Apply.FireTriggers)
 	p := &printer{script: script, router: newRouter(j.scope, j.env, script, j.live), progress: j.progress}
-	err := j.read(ctx, checkpoint.Row{}, nil, func(b *batch) error { return p.consume(ctx, b) })
+	err := j.read(ctx, checkpoint.Row{}, 1, nil, func(in inbox) error {
+		return in.each(func(b *batch) error { return p.consume(ctx, b) })
+	})
 	return errors.Join(err, script.Flush())
 }
 

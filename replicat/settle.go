@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -17,16 +18,25 @@ func (a *applier) run(ctx context.Context, b *batch, start, end int) error {
 			err = a.noteEvents(b.draft.events...)
 		}
 		if err == nil {
-			err = a.target.Apply(ctx, steps)
+			err = a.runSteps(ctx, a.target, b, steps)
 		}
 		if err != nil {
 			return err
 		}
-		for _, c := range a.target.Collisions() {
-			a.ledger.addCollision(c)
-		}
-		start, a.ledger.counts = cut, append(a.ledger.counts, b.draft.counts...)
+		start = cut
 	}
+	return nil
+}
+
+// runSteps ends with the last of the batch's present draft, and counts that.
+func (a *applier) runSteps(ctx context.Context, target *postgres.Target, b *batch, steps []plan.Step) error {
+	if err := target.Apply(ctx, steps); err != nil {
+		return err
+	}
+	for _, c := range target.Collisions() {
+		a.ledger.addCollision(c)
+	}
+	a.ledger.counts = append(a.ledger.counts, b.draft.counts...)
 	return nil
 }
 

@@ -57,8 +57,8 @@ func TestChaosLeavesTheBooksBalanced(t *testing.T) {
 	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
 		p.useProxies()
 		p.onBoth(bankSchema)
-		p.setUp("MEGABYTES 500", "MEGABYTES 1", "BATCHSQL", "BATCHSQL BYTESPERQUEUE 50000", "EXTTRAIL dirdat/sa\nGET", "EXTTRAIL dirdat/sa\nTRANLOGOPTIONS CATCHUPBYTES 20000\nGET")
-		p.sql(p.Source, openAccounts)
+		p.setUp("MEGABYTES 500", "MEGABYTES 1", "BATCHSQL", "APPLY_PARALLELISM 3\nBATCHSQL BYTESPERQUEUE 50000, BATCHTRANSOPS 40, TRACE", "EXTTRAIL dirdat/sa\nGET", "EXTTRAIL dirdat/sa\nTRANLOGOPTIONS CATCHUPBYTES 20000\nGET")
+		p.sql(p.Source, decodingMemory("64kB")+";"+openAccounts)
 		c := &chaos{pipeline: p, bank: p.startBank(seed), running: p.startGroups(), random: rand.New(rand.NewPCG(seed, uint64(len(p.plugin))))}
 		wanted, injected := 1, 0
 		if soaking {
@@ -86,10 +86,9 @@ func TestChaosLeavesTheBooksBalanced(t *testing.T) {
 		c.eventually(c.equal, c.running...)
 		c.stop(c.running[0])
 		c.stop(c.running[1])
-		stretches := strings.Count(c.running[0].Output(), "catching up:")
-		if t.Logf("%d faults, %d audits, %d ledger entries, %d stretches", injected, c.bank.audits.Load(), c.bank.entries.Load(), stretches); stretches == 0 {
-			t.Error("no backlog was read in stretches")
-		}
+		t.Logf("%d faults, %d audits, %d ledger entries", injected, c.bank.audits.Load(), c.bank.entries.Load())
+		c.used("stretches", 0, "catching up:")
+		c.used("batches beside two others", 1, "beside=2")
 
 		// The trail tells the same story from its start.
 		p.Target = newDatabase(t, p.servers.Target)
@@ -97,6 +96,14 @@ func TestChaosLeavesTheBooksBalanced(t *testing.T) {
 		p.run("replay", rig.Trail, "--to", p.Target)
 		p.verify()
 	})
+}
+
+// used checks by a group's log that the faults had one of its ways of working to strike at.
+func (c *chaos) used(what string, group int, sign string) {
+	n := strings.Count(c.running[group].Output(), sign)
+	if c.t.Logf("%d %s", n, what); n == 0 {
+		c.t.Errorf("there were no %s", what)
+	}
 }
 
 func (c *chaos) nap(milliseconds int) {

@@ -50,10 +50,11 @@ const emptySchema = "DROP SCHEMA IF EXISTS trailgate, public CASCADE; CREATE SCH
 
 func (d *differential) check(t *rapid.T) {
 	h := history.Generator.Draw(t, "history")
+	lanes := fmt.Sprintf("APPLY_PARALLELISM %d\n", rapid.IntRange(1, 3).Draw(t, "connections"))
 	ways := []mode{
 		{parameter: "NOBATCHSQL"},
 		{parameter: "BATCHSQL", options: rapid.SampledFrom([]string{"", "COLMAP (USEDEFAULTS)", "HANDLECOLLISIONS"}).Draw(t, "options")},
-		{parameter: fmt.Sprintf("BATCHSQL BATCHTRANSOPS %d", rapid.IntRange(1, 60).Draw(t, "changes in a batch"))},
+		{parameter: lanes + fmt.Sprintf("BATCHSQL BATCHTRANSOPS %d", rapid.IntRange(1, 60).Draw(t, "changes in a batch"))},
 		{parameter: fmt.Sprintf("BATCHSQL BYTESPERQUEUE %d, OPSPERQUEUE %d, OPSPERBATCH %d",
 			rapid.IntRange(1000, 9000).Draw(t, "bytes"), rapid.IntRange(2, 30).Draw(t, "folded"), rapid.IntRange(1, 9).Draw(t, "rows"))},
 	}
@@ -61,9 +62,9 @@ func (d *differential) check(t *rapid.T) {
 	case other == "script":
 		ways = append(ways, mode{name: other})
 	case other == "YugabyteDB":
-		ways = append(ways, mode{name: other, parameter: "BATCHSQL", yugabyte: true})
+		ways = append(ways, mode{name: other, parameter: lanes + "BATCHSQL BATCHTRANSOPS 30", yugabyte: true})
 	case !h.Cascades:
-		ways = append(ways, mode{name: other, parameter: "DBOPTIONS NOSUPPRESSTRIGGERS"})
+		ways = append(ways, mode{name: other, parameter: lanes + "GROUPTRANSOPS 30\nDBOPTIONS NOSUPPRESSTRIGGERS"})
 	}
 
 	r := d.Rig
@@ -94,7 +95,8 @@ func (d *differential) check(t *rapid.T) {
 
 func (d *differential) capture(t *rapid.T, h history.History) {
 	capturing := rapid.SampledFrom([]string{"NOCATCHUP", "CATCHUPBYTES 501", "CATCHUPBYTES 5000"}).Draw(t, "capturing")
-	must(t, d.Install("pgoutput", d.plugin, "GETTRUNCATES\nTABLE", "TRANLOGOPTIONS "+capturing+"\nTABLE"))
+	must(t, d.Install("pgoutput", d.plugin, "GETTRUNCATES\nTABLE", "CACHEMGR CACHESIZE 1\nTRANLOGOPTIONS "+capturing+"\nTABLE"))
+	must(t, rig.Exec(t.Context(), d.Source, decodingMemory(rapid.SampledFrom([]string{"64MB", "64kB"}).Draw(t, "memory for decoding"))))
 	commands, err := os.ReadFile(d.Home + "/setup.oby")
 	must(t, err)
 	admin := adminclient.New(adminclient.Options{Home: d.Home, Out: io.Discard})
@@ -119,6 +121,15 @@ func (d *differential) capture(t *rapid.T, h history.History) {
 		must(t, err)
 	}
 	must(t, extract.Run(t.Context(), extract.Options{Home: d.Home, Group: rig.Extract, Once: true}))
+}
+
+// decodingMemory sets the size from which a source sends a transaction while it is open.
+// From PostgreSQL 16 on, the least size is made to mean every transaction.
+func decodingMemory(size string) string {
+	return fmt.Sprintf(`DO $$BEGIN EXECUTE format('ALTER DATABASE %%I SET logical_decoding_work_mem = %%L', current_database(), '%s');
+		IF current_setting('debug_logical_replication_streaming', true) IS NOT NULL THEN
+			EXECUTE format('ALTER DATABASE %%I SET debug_logical_replication_streaming = %%s', current_database(), CASE '%[1]s' WHEN '64kB' THEN 'immediate' ELSE 'buffered' END);
+		END IF; END$$`, size)
 }
 
 func replay(ctx context.Context, r rig.Rig, way mode) (changes int64, err error) {

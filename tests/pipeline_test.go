@@ -3,9 +3,12 @@ package tests
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -207,16 +210,25 @@ func (p *pipeline) run(args ...string) string {
 
 func (p *pipeline) start(args ...string) *child.Process {
 	p.t.Helper()
+	earlier, _ := os.ReadFile(filepath.Join(p.Home, args[0]+".log")) // there may be none
 	process, err := p.Start(context.Background(), args...)
 	must(p.t, err)
+	loggedBefore.Store(process, len(earlier))
 	p.t.Cleanup(func() {
 		_ = process.Stop(syscall.SIGKILL)
 	})
 	return process
 }
 
+// loggedBefore has, for each process, the length of its log when it was started.
+var loggedBefore sync.Map
+
+// stop waits for a first word, before which a process may not handle signals yet.
 func (p *pipeline) stop(process *child.Process) {
 	p.t.Helper()
+	for before, _ := loggedBefore.Load(process); process.Running() && before == len(process.Output()); {
+		time.Sleep(10 * time.Millisecond)
+	}
 	if err := process.Stop(syscall.SIGTERM); err != nil {
 		p.t.Fatalf("no clean stop: %v\n%s", err, process.Output())
 	}

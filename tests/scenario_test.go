@@ -15,6 +15,7 @@ var modes = []mode{
 	{name: "folded", parameter: "BATCHSQL"},
 	{name: "ordered", parameter: "NOBATCHSQL"},
 	{name: "in pieces", parameter: "BATCHSQL BYTESPERQUEUE 1000, OPSPERBATCH 2"},
+	{name: "side by side", parameter: "APPLY_PARALLELISM 2\nBATCHSQL BATCHTRANSOPS 2"},
 	{name: "as a script"},
 	{name: "to YugabyteDB", parameter: "DBOPTIONS _BatchMechanism 2", yugabyte: true},
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"golang.org/x/time/rate"
 
 	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/home"
@@ -30,7 +29,7 @@ type Process struct {
 	file     *paramfile.File
 	params   atomic.Pointer[paramfile.File]
 	orders   atomic.Pointer[Orders]
-	limiter  atomic.Pointer[rate.Limiter]
+	pace     atomic.Pointer[pace]
 	rollOver atomic.Bool
 	stop     context.CancelFunc
 
@@ -120,14 +119,6 @@ func (p *Process) Ready() { p.Update(func(s *control.Status) { s.Ready, s.Troubl
 // Troubled notes a fault that the process is waiting out.
 func (p *Process) Troubled(cause error) {
 	p.Update(func(s *control.Status) { s.Trouble, s.AtEOF = cause.Error(), false })
-}
-
-// Pace waits until MAXRATE allows another change.
-func (p *Process) Pace(ctx context.Context) error {
-	if limiter := p.limiter.Load(); limiter != nil {
-		return limiter.Wait(ctx)
-	}
-	return nil
 }
 
 // RollOverAsked reports each ROLLOVER once.

@@ -3,12 +3,9 @@ package live
 import (
 	"fmt"
 	"maps"
-	"math"
 	"runtime/debug"
 	"slices"
 	"strings"
-
-	"golang.org/x/time/rate"
 
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
@@ -27,12 +24,7 @@ func (p *Process) adopt(params *paramfile.File) {
 	} else if before.Running.MaxMegabytes > 0 {
 		debug.SetMemoryLimit(ownMemoryLimit)
 	}
-	var limiter *rate.Limiter
-	if running.MaxRate > 0 {
-		// The burst makes up for sleeps that last longer than they should.
-		limiter = rate.NewLimiter(rate.Limit(running.MaxRate), int(math.Ceil(float64(running.MaxRate)/20)))
-	}
-	p.limiter.Store(limiter)
+	p.pace.Store(newPace(&running))
 }
 
 func (p *Process) setLive(name, value string) (string, error) {

@@ -27,19 +27,31 @@ type Process struct {
 	NoHeartbeat     bool
 	Log             Log
 	CatchUp         CatchUp
+	Spool           Spool
 	// These are zero unless they are set.
-	MaxRate, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
+	MaxRate, MaxMegabytesPerSecond, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
 
 	Manager Manager
 	// Statements are the honoured ones, after macros and without passwords.
 	Statements []string
 }
 
+// Paced reports whether the group has a limit on its rate.
+func (p *Process) Paced() bool { return p.MaxRate > 0 || p.MaxMegabytesPerSecond > 0 }
+
 // CatchUp is when an Extract reads its backlog by queries. A zero number is the default.
 type CatchUp struct {
 	Off bool
 	// From and To are in bytes of the source's log.
 	From, To int
+}
+
+// Spool is CACHEMGR, and TRANLOGOPTIONS NOSPOOL. Its zero value is the default.
+type Spool struct {
+	Off    bool
+	Folder string
+	// Memory and Disk are in bytes.
+	Memory, Disk int64
 }
 
 // Log is how a process logs. Its zero value is the default.

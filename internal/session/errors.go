@@ -18,6 +18,7 @@ const (
 	ExclusionViolation       = "23P01"
 	InvalidPassword          = "28P01"
 	InsufficientPrivilege    = "42501"
+	UndefinedFunction        = "42883"
 	UndefinedObject          = "42704"
 	ProgramLimitExceeded     = "54000"
 	ObjectInUse              = "55006"

@@ -1,10 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -162,7 +163,7 @@ func (b *backlog) replays(ctx context.Context, run int, s *sample) (err error) {
 	return err
 }
 
-// copy loads the workload's rows from memory.
+// copy loads the workload's rows from a file. Memory that this process held would count towards its children's peak.
 func (b *backlog) copy(ctx context.Context, _ int, s *sample) error {
 	if b.copied == "" {
 		return nil
@@ -172,8 +173,12 @@ func (b *backlog) copy(ctx context.Context, _ int, s *sample) error {
 		return err
 	}
 	defer session.Close(source)
-	var rows bytes.Buffer
-	if _, err := source.PgConn().CopyTo(ctx, &rows, "COPY "+b.copied+" TO STDOUT"); err != nil {
+	rows, err := os.Create(filepath.Join(b.dir, "rows"))
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	if _, err := source.PgConn().CopyTo(ctx, rows, "COPY "+b.copied+" TO STDOUT"); err != nil {
 		return err
 	}
 	s.copying, err = b.onFreshTarget(ctx, func() (time.Duration, error) {
@@ -183,7 +188,7 @@ func (b *backlog) copy(ctx context.Context, _ int, s *sample) error {
 		}
 		defer session.Close(target)
 		return timed(func() error {
-			_, err := target.PgConn().CopyFrom(ctx, &rows, "INSERT INTO public.finished VALUES (1); COPY "+b.copied+" FROM STDIN")
+			_, err := target.PgConn().CopyFrom(ctx, io.NewSectionReader(rows, 0, math.MaxInt64), "INSERT INTO public.finished VALUES (1); COPY "+b.copied+" FROM STDIN")
 			return err
 		})
 	})

@@ -95,6 +95,8 @@ type session struct {
 	// strict is set for Trailgate's sessions. A test's own may do anything.
 	strict        bool
 	inTransaction bool
+	// mayRetry is set in a transaction whose statements the server would retry, and pipelined between an Execute and its Sync.
+	mayRetry, pipelined bool
 }
 
 func (s *Server) serve(ctx context.Context, client net.Conn) error {
@@ -169,6 +171,13 @@ func (c *session) handle(ctx context.Context, msg pgproto3.FrontendMessage) erro
 	switch msg := msg.(type) {
 	case *pgproto3.Parse:
 		msg.Query = c.translate(msg.Query)
+	case *pgproto3.Execute:
+		if c.mayRetry && c.pipelined {
+			c.violate("a pipeline under READ COMMITTED could be retried in part")
+		}
+		c.pipelined = true
+	case *pgproto3.Sync:
+		c.pipelined = false
 	case *pgproto3.Query:
 		switch words := strings.Fields(msg.String + " ;"); words[0] {
 		case "CREATE_REPLICATION_SLOT":

@@ -16,6 +16,7 @@ var (
 		"pg_replication_slots", "information_schema.yb_slots",
 		"pg_drop_replication_slot", "information_schema.yb_drop_slot",
 		"yb_servers()", "information_schema.yb_servers",
+		"yb_get_effective_transaction_isolation_level()", "current_setting('transaction_isolation')",
 		"c.relreplident", "information_schema.yb_identity(c.oid)",
 		"'yb_cdcsdk_", "'yb.cdcsdk_", // a test can set a name that has a dot
 	)
@@ -48,7 +49,7 @@ func (c *session) vet(sql string) *Fault {
 	case strings.HasPrefix(sql, "COPY ") && !c.inTransaction:
 		c.violate("COPY would not be atomic, or could be retried in part: %s", sql)
 	case strings.HasPrefix(sql, "BEGIN"), sql == "COMMIT", sql == "ROLLBACK":
-		c.inTransaction = sql == "BEGIN ISOLATION LEVEL REPEATABLE READ"
+		c.inTransaction, c.mayRetry = strings.HasPrefix(sql, "BEGIN ISOLATION LEVEL"), strings.HasSuffix(sql, "READ COMMITTED")
 	}
 	return c.takeFault(func(f *Fault) bool { return strings.HasPrefix(sql, f.At) })
 }

@@ -34,7 +34,11 @@ func (p *binaryPlugin) options() []session.Setting {
 	for i, name := range p.stream.publications {
 		names[i] = session.Identifier(name)
 	}
-	return []session.Setting{{Name: "proto_version", Value: "1"}, {Name: "publication_names", Value: strings.Join(names, ",")}}
+	publications := session.Setting{Name: "publication_names", Value: strings.Join(names, ",")}
+	if p.stream.assembler != nil {
+		return []session.Setting{{Name: "proto_version", Value: "2"}, publications, {Name: "streaming", Value: "on"}}
+	}
+	return []session.Setting{{Name: "proto_version", Value: "1"}, publications}
 }
 
 func (p *binaryPlugin) transaction() transaction {

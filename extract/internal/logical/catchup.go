@@ -135,7 +135,7 @@ func (s *stream) handleInStretch(ctx context.Context, msg pgproto3.BackendMessag
 		if err != nil || xlog.WALData == nil {
 			return nil, err
 		}
-		return s.handleData(ctx, xlog)
+		return s.handleMessage(ctx, xlog)
 	case *pgproto3.NoticeResponse:
 		return nil, s.handleNotice(msg)
 	case *pgproto3.ErrorResponse:
@@ -143,7 +143,7 @@ func (s *stream) handleInStretch(ctx context.Context, msg pgproto3.BackendMessag
 		s.Log.Warn("catching up failed, so the Extract streams for now", "cause", pgconn.ErrorResponseToPgError(msg))
 		return nil, source.ErrReconnect
 	case *pgproto3.ReadyForQuery:
-		if !s.stretch.begun || s.plugin.transaction().open {
+		if !s.stretch.begun || s.plugin.transaction().open || s.inBlock() {
 			return nil, fmt.Errorf("%w: the changes up to %s ended unfinished", session.ErrInterrupted, s.stretch.end)
 		}
 		// The server has read every record that starts before the end.

@@ -55,6 +55,7 @@ func (s *stream) open(ctx context.Context, audit bool) (err error) {
 	if s.publications, err = publicationsOf(s.request.Params, s.request.Registration.Publication, s.start.Plugin); err != nil {
 		return err
 	}
+	s.startSpooling()
 	if s.plugin, err = s.newPlugin(); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/trailgate/trailgate/extract/internal/pgoutput"
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
@@ -43,6 +44,7 @@ type stream struct {
 	start        Start
 	from         pglogrepl.LSN // no commit that starts before it is wanted
 	plugin       plugin
+	assembler    *pgoutput.Assembler // nil unless open transactions are sent
 	// It has one of these two.
 	status        *status
 	stretch       *stretch
@@ -109,17 +111,11 @@ func (s *stream) Next(ctx context.Context) (*trail.Record, error) {
 			break
 		}
 		s.paused = false
-		msg, err := s.Replication.Frontend().Receive()
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			if silence := time.Since(s.socket.heard); silence > deadAfter<<min(s.request.Stalls, 10) {
-				return nil, fmt.Errorf("%w: the source has been silent for %s", session.ErrInterrupted, silence.Round(time.Second))
-			}
+		rec, err := s.receive(ctx)
+		if errors.Is(err, errSilence) {
 			break
 		}
-		if err != nil {
-			return nil, s.explain(fmt.Errorf("%w: %w", session.ErrInterrupted, err))
-		}
-		if rec, err := s.handle(ctx, msg); rec != nil || err != nil {
+		if rec != nil || err != nil {
 			return rec, err
 		}
 	}
@@ -128,6 +124,26 @@ func (s *stream) Next(ctx context.Context) (*trail.Record, error) {
 		return nil, s.checkTables(ctx)
 	}
 	return nil, nil
+}
+
+var errSilence = errors.New("nothing has arrived")
+
+// receive handles one message.
+func (s *stream) receive(ctx context.Context) (*trail.Record, error) {
+	if s.assembler != nil && s.assembler.Pending() {
+		return s.unspool(ctx)
+	}
+	msg, err := s.Replication.Frontend().Receive()
+	switch {
+	case err == nil:
+		return s.handle(ctx, msg)
+	case !errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, s.explain(fmt.Errorf("%w: %w", session.ErrInterrupted, err))
+	}
+	if silence := time.Since(s.socket.heard); silence > deadAfter<<min(s.request.Stalls, 10) {
+		return nil, fmt.Errorf("%w: the source has been silent for %s", session.ErrInterrupted, silence.Round(time.Second))
+	}
+	return nil, errSilence
 }
 
 // drained reports whether all that has arrived is handled, and is a whole
@@ -151,7 +167,7 @@ func (s *stream) handle(ctx context.Context, msg pgproto3.BackendMessage) (*trai
 			if err != nil {
 				return nil, err
 			}
-			return s.handleData(ctx, xlog)
+			return s.handleMessage(ctx, xlog)
 		case len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID:
 			return nil, s.handleKeepalive(data[1:])
 		}
@@ -182,7 +198,7 @@ func (s *stream) handleNotice(msg *pgproto3.NoticeResponse) error {
 // handleKeepalive moves an idle slot along, where that is safe.
 func (s *stream) handleKeepalive(data []byte) error {
 	keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data)
-	if err != nil || s.plugin.transaction().open {
+	if err != nil || s.plugin.transaction().open || s.inBlock() {
 		return err
 	}
 	if s.heard = keepalive.ServerTime; s.start.Keepalives && keepalive.ServerWALEnd > After(s.position) {
@@ -257,6 +273,9 @@ func (s *stream) undecodable(xlog pglogrepl.XLogData, cause error) error {
 // Close implements source.Stream.
 func (s *stream) Close() {
 	defer s.close()
+	if s.assembler != nil {
+		s.assembler.Close()
+	}
 	if s.stretch != nil {
 		s.closeStretch()
 		return

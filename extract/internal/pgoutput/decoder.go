@@ -1,5 +1,5 @@
 // Package pgoutput turns the messages of the pgoutput plugin, protocol
-// version 1, and of YugabyteDB's yboutput, into trail records. Rows cost no
+// versions 1 and 2, and of YugabyteDB's yboutput, into trail records. Rows cost no
 // allocation.
 package pgoutput
 

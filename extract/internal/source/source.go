@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/extract/internal/spool"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -45,6 +46,8 @@ type Request struct {
 	Remember func() error
 	// Steady reports whether the reader is slowed or held by request, and so must not catch up.
 	Steady func() bool
+	// Spool has room for open transactions. It is nil if the source is to keep them.
+	Spool *spool.Spool
 	// Stalls counts the connections in a row that did not get past Position.
 	Stalls int
 	// Failing is for how long they have been breaking soon after they were made.

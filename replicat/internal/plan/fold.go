@@ -137,11 +137,15 @@ func (p *Planner) merge(history []touch) *Change {
 	merged.New = p.folder.values.Take(len(first.New))
 	copy(merged.New, first.New)
 	for _, t := range history[1:] {
-		for i, v := range p.changes[t.change].New {
-			if v.Kind != trail.Absent {
-				merged.New[i] = v
-			}
-		}
+		overlay(merged.New, p.changes[t.change].New)
 	}
 	return merged
+}
+
+func overlay(row, later []trail.Value) {
+	for i, v := range later {
+		if v.Kind != trail.Absent {
+			row[i] = v
+		}
+	}
 }

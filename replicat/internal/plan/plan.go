@@ -30,7 +30,8 @@ const (
 )
 
 // Step is one statement's worth of changes or, if it is Ordered, one for each.
-// Except then, its changes share a route, and differ in key if they have one.
+// Except then, its changes share a route, and differ in key. Without a key, those
+// that seek a row differ in its values, and agree in which of them are NULL.
 type Step struct {
 	Kind    Kind
 	Changes []*Change
@@ -55,7 +56,7 @@ type Planner struct {
 type groupKey struct {
 	kind  Kind
 	route *Route
-	shape string // which columns are absent
+	shape string // which columns are absent and, without a key, which were NULL
 }
 
 // InOrder returns the plan that folds nothing.
@@ -152,7 +153,8 @@ func (p *Planner) planTable(t *table) {
 			p.add(Insert, &p.changes[i])
 		}
 		return
-	case t.oneKey && !p.KeepOrder[t.first.Target.Root()] && p.foldTable(t.members):
+	case p.KeepOrder[t.first.Target.Root()]:
+	case t.oneKey && p.foldTable(t.members), p.foldKeyless(t.members):
 		return
 	}
 	for _, i := range t.members {
@@ -167,6 +169,13 @@ func (p *Planner) add(kind Kind, c *Change) {
 		for i, v := range c.New {
 			if v.Kind == trail.Absent {
 				p.shape = append(p.shape, byte(i>>8), byte(i))
+			}
+		}
+	}
+	if len(c.Route.Key) == 0 && kind != Insert {
+		for i, v := range c.Old {
+			if v.Kind == trail.Null {
+				p.shape = append(p.shape, byte(i>>8)|0x80, byte(i))
 			}
 		}
 	}

@@ -16,10 +16,13 @@ import (
 // newRoute returns one for a table of the given columns. Those in capitals are its key.
 func newRoute(t testing.TB, name, columns string) *Route {
 	t.Helper()
-	source, target := &trail.Table{}, &catalog.Table{Relation: catalog.Relation{Name: trail.Name{Schema: "s", Table: name}}}
+	source, target := &trail.Table{Identity: trail.IdentityFull}, &catalog.Table{Relation: catalog.Relation{Name: trail.Name{Schema: "s", Table: name}}}
 	for column := range strings.FieldsSeq(columns) {
 		source.Columns = append(source.Columns, trail.Column{Name: column, Key: column == strings.ToUpper(column)})
 		target.Columns = append(target.Columns, catalog.Column{Name: column})
+	}
+	if columns != strings.ToLower(columns) {
+		source.Identity = trail.IdentityDefault
 	}
 	route, err := NewRoute(source, target)
 	if err != nil {
@@ -91,7 +94,11 @@ func TestFold(t *testing.T) {
 		{"an impossible history is left to fail", "ID v", "I 1 a, U 1 b, I 1 c", "ordered(1 a, 1 b, 1 c)"},
 		{"a truncate is a barrier", "ID v", "I 1 a, T, I 1 b", "insert(1 a) ordered() insert(1 b)"},
 		{"keyless inserts are copied", "a", "I 1, I 1", "insert(1, 1)"},
-		{"other keyless changes keep their order", "a", "I 1, D 1", "ordered(1, 1)"},
+		{"a keyless row is followed by its values", "a b", "I 1 x, U 1 x>1 y, U 2 x>3 _, U 3 x>4 _, I 5 x, D 5 x, U 6 x>7 x, D 7 x", "delete(6 x) update(4 _) insert(1 y)"},
+		{"keyless sets agree in their NULLs", "a b", "D 1 ~, D 2 x, D 3 ~", "delete(1 ~, 3 ~) delete(2 x)"},
+		{"equal keyless rows go one by one", "a", "D 1, D 2, D 1", "delete(2) ordered(1, 1)"},
+		{"no keyless set makes a row that is sought", "a", "U 2>3, U 1>2, U 4>4", "update(3, 4) ordered(1)"},
+		{"a keyless row that is not told whole keeps the order", "a b", "D 1 _, D 2 x", "ordered(1 _, 2 x)"},
 	} {
 		if got := describe(new(Planner).Fold(parse(newRoute(t, "t", c.columns), c.history))); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.name, got, c.want)
@@ -153,21 +160,26 @@ func (m model) run(steps []Step) error {
 	return nil
 }
 
+// undergo applies random changes that are possible, and returns them.
+func (m model) undergo(t *rapid.T, route *Route, most int) (changes []Change) {
+	key, value := rapid.SampledFrom([]string{"1", "2", "3", "4"}), rapid.SampledFrom([]string{"x", "y", "~", "_"})
+	for range rapid.IntRange(0, most).Draw(t, "changes") {
+		form := rapid.SampledFrom([]string{"I new", "U new", "U old _ _>new", "D old _ _"}).Draw(t, "form")
+		values := key.Draw(t, "key") + " " + value.Draw(t, "a") + " " + value.Draw(t, "b")
+		c := parse(route, strings.NewReplacer("new", values, "old", key.Draw(t, "old key")).Replace(form))[0]
+		if maps.Clone(m).apply(c.Op, &c) == nil {
+			_, changes = m.apply(c.Op, &c), append(changes, c)
+		}
+	}
+	return changes
+}
+
 func TestFoldingEqualsRowByRow(t *testing.T) {
 	route := newRoute(t, "t", "ID a b")
-	key, value := rapid.SampledFrom([]string{"1", "2", "3", "4"}), rapid.SampledFrom([]string{"x", "y", "~", "_"})
 	rapid.Check(t, func(t *rapid.T) {
 		start := model{"1": {"1", "a", "a"}, "2": {"2", "b", "b"}}
 		want := maps.Clone(start)
-		var changes []Change
-		for range rapid.IntRange(0, 40).Draw(t, "changes") {
-			form := rapid.SampledFrom([]string{"I new", "U new", "U old _ _>new", "D old _ _"}).Draw(t, "form")
-			values := key.Draw(t, "key") + " " + value.Draw(t, "a") + " " + value.Draw(t, "b")
-			c := parse(route, strings.NewReplacer("new", values, "old", key.Draw(t, "old key")).Replace(form))[0]
-			if next := maps.Clone(want); next.apply(c.Op, &c) == nil {
-				want, changes = next, append(changes, c)
-			}
-		}
+		changes := want.undergo(t, route, 40)
 		planner := Planner{FoldLimit: rapid.IntRange(0, 9).Draw(t, "fold limit"), StepLimit: rapid.IntRange(0, 2).Draw(t, "step limit")}
 		steps := planner.Fold(changes)
 		if err := start.run(steps); err != nil || !maps.Equal(start, want) {

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"fmt"
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ type Route struct {
 	Overwrites, PassesUpdates, PassesDeletes bool
 
 	keyNames string // equal for routes whose keys can be compared
+	rootHash uint64 // sets the table's keys apart from those of others
 }
 
 // Order is how much of the source's order a route's changes must keep.
@@ -47,7 +49,7 @@ const (
 
 // NewRoute matches columns by name.
 func NewRoute(source *trail.Table, target *catalog.Table) (*Route, error) {
-	r := &Route{Source: source, Target: target}
+	r := &Route{Source: source, Target: target, rootHash: maphash.Comparable(seed, target.Root())}
 	for i, c := range source.Columns {
 		column := target.Column(c.Name)
 		if column == nil {

@@ -26,6 +26,13 @@ type Mark struct {
 	Partial int
 }
 
+// place is a group's row, and what it says outside any open transaction.
+type place struct {
+	checkpoint checkpoint.Row
+	position   trail.CommitID
+	partial    int
+}
+
 // ErrOvertaken means that the checkpoint is not where this session left it.
 var ErrOvertaken = errors.New("someone else has moved or deleted this group's row in its checkpoint table: another copy of the group is applying to the same target; run only one")
 
@@ -53,7 +60,7 @@ func (t *Target) Resume(ctx context.Context, c checkpoint.Row) (checkpoint.Row, 
 	if err != nil || i < 0 {
 		return c, cmp.Or(err, ErrOvertaken)
 	}
-	t.checkpoint, t.position, t.partial = rows[i], rows[i].Position, rows[i].Partial
+	t.place = &place{rows[i], rows[i].Position, rows[i].Partial}
 	return rows[i], nil
 }
 
@@ -86,16 +93,16 @@ func (t *Target) Pass(ctx context.Context, mark *Mark) error {
 
 // moveCheckpoint compares and sets. With nil it only compares and locks.
 func (t *Target) moveCheckpoint(to *Mark) {
-	update := `UPDATE ` + session.Table(t.checkpoint.Table) + ` SET updated = now()`
+	update := `UPDATE ` + session.Table(t.place.checkpoint.Table) + ` SET updated = now()`
 	const (
 		move  = `, commit_position = $5, commit_time = nullif($6, '0001-01-01Z'::timestamptz), seqno = $7, rba = $8, skipped = skipped || string_to_array($9, ' '), partial_changes = 0`
 		where = ` WHERE group_name = $1 AND trail_id = $2 AND commit_position = $3 AND partial_changes = $4`
 	)
 	sql, from := update+where, ""
-	if !t.position.IsZero() {
-		from = t.position.String()
+	if !t.place.position.IsZero() {
+		from = t.place.position.String()
 	}
-	values := [][]byte{[]byte(t.checkpoint.Group), []byte(t.checkpoint.Trail), []byte(from), []byte(strconv.Itoa(t.partial))}
+	values := [][]byte{[]byte(t.place.checkpoint.Group), []byte(t.place.checkpoint.Trail), []byte(from), []byte(strconv.Itoa(t.place.partial))}
 	if to != nil && to.Partial > 0 {
 		sql, values = update+`, partial_changes = $5`+where, append(values, []byte(strconv.Itoa(to.Partial)))
 	} else if to != nil {

@@ -14,6 +14,10 @@ import (
 type dialect interface {
 	settings() []session.Setting
 	begin(context.Context, *queue) error
+	// prepareLane bounds how long the session waits for a lock.
+	prepareLane(context.Context, *Target) error
+	// hasRowAddresses reports whether a ctid tells equal rows apart.
+	hasRowAddresses() bool
 	// changeOne updates or deletes one of the equal rows for which match holds,
 	// and reports one row if there was any.
 	changeOne(r rowSQL, match string) string
@@ -37,6 +41,8 @@ func (postgreSQL) begin(_ context.Context, q *queue) error {
 	return nil
 }
 
+func (postgreSQL) hasRowAddresses() bool { return true }
+
 // changeOne names the table too: a ctid repeats across partitions.
 func (postgreSQL) changeOne(r rowSQL, match string) string {
 	return r.change(fmt.Sprintf("(t.tableoid, t.ctid) = (SELECT t.tableoid, t.ctid FROM %s WHERE %s LIMIT 1)", r.table(), match))
@@ -57,6 +63,8 @@ func (yugabyteDB) begin(ctx context.Context, q *queue) error {
 	q.command("SELECT 1")
 	return q.flush(ctx)
 }
+
+func (yugabyteDB) hasRowAddresses() bool { return false }
 
 // changeOne has no ctid to tell equal rows apart. Where there are several, it
 // deletes them all and inserts again those that stay.

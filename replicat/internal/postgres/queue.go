@@ -60,6 +60,7 @@ type queue struct {
 	expected   []expectation
 	bytes      int
 	collisions []Collision
+	singly     bool // add sends each statement by itself
 
 	results *pgconn.MultiResultReader // while it is set, the connection is busy
 	awaited []expectation
@@ -81,11 +82,16 @@ func (q *queue) addText(sql string, values [][]byte, e expectation) {
 
 // add copies the values. Its error is an earlier statement's.
 func (q *queue) add(ctx context.Context, s *statement, values [][]byte, e expectation) error {
+	if q.singly {
+		if err := q.send(ctx); err != nil {
+			return err
+		}
+	}
 	q.expect(e).ExecPrepared(s.name, values, s.formats, nil)
 	for _, v := range values {
 		q.bytes += len(v)
 	}
-	if len(q.expected) < queueStatements && q.bytes < queueBytes {
+	if len(q.expected) < queueStatements && q.bytes < queueBytes && !q.singly {
 		return nil
 	}
 	return q.send(ctx)

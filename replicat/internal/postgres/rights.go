@@ -42,8 +42,8 @@ func (t *Target) CheckRole(ctx context.Context, table *catalog.Table, privileges
 	return all, err
 }
 
-// CheckOwnTables returns what keeps the session from writing checkpoints and, if asked, heartbeats.
-func (t *Target) CheckOwnTables(ctx context.Context, table trail.Name, heartbeats bool) (all []finding.Finding, err error) {
+// CheckOwnTables returns what keeps the session from writing checkpoints and, if asked, heartbeats and in lanes.
+func (t *Target) CheckOwnTables(ctx context.Context, table trail.Name, heartbeats, lanes bool) (all []finding.Finding, err error) {
 	var standby, mayCreate bool
 	err = t.conn.QueryRow(ctx, `
 		SELECT pg_is_in_recovery(), coalesce(
@@ -59,6 +59,9 @@ func (t *Target) CheckOwnTables(ctx context.Context, table trail.Name, heartbeat
 	var sql string
 	switch all = append(all, finding.In(foreign)...); {
 	case exists:
+		if lanes {
+			all = append(all, finding.In(t.checkLanes(ctx, table))...)
+		}
 		sql, err = catalog.MissingGrants(ctx, t.conn, table, "SELECT", "INSERT", "UPDATE")
 	case !mayCreate:
 		sql = checkpoint.GrantSQL(table, t.conn.Config().User)

@@ -240,9 +240,13 @@ func (r rowSQL) identical(i int) string {
 		return fmt.Sprintf("pg_catalog.num_nulls(t.%s) = 1", r.name(i)) // IS NULL also holds for a composite of NULLs
 	}
 	value := cast(r.text(operand{column: i, before: true}), column.Bounded)
-	sameText := fmt.Sprintf(`pg_catalog.format('%%L', t.%s) COLLATE pg_catalog."C" = (SELECT pg_catalog.format('%%L', %s))`, r.name(i), value)
+	sameText := fmt.Sprintf(`%s = (SELECT pg_catalog.format('%%L', %s))`, r.asText(i), value)
 	if column.Equals == "" {
 		return sameText
 	}
 	return fmt.Sprintf("t.%s %s (SELECT %s) AND %s", r.name(i), column.Equals, value, sameText)
+}
+
+func (r rowSQL) asText(column int) string {
+	return fmt.Sprintf(`pg_catalog.format('%%L', t.%s) COLLATE pg_catalog."C"`, r.name(column))
 }

@@ -34,7 +34,14 @@ func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
 			t.shape = append(t.shape, flag(v.Kind == trail.Absent))
 		}
 	}
-	s, err := t.prepared(ctx, first, true, func(s *statement) (string, error) { return setSQL(step.Kind, first, s), nil })
+	write := setSQL
+	if len(first.Route.Key) == 0 {
+		write = keylessSQL
+		for _, v := range first.Old {
+			t.shape = append(t.shape, byte(v.Kind))
+		}
+	}
+	s, err := t.prepared(ctx, first, true, func(s *statement) (string, error) { return write(step.Kind, first, s), nil })
 	if err != nil {
 		return err
 	}
@@ -90,12 +97,7 @@ func setSQL(kind plan.Kind, c *plan.Change, s *statement) string {
 		}
 		set = r.assignments(columns)
 	}
-	// In a select list, unnest streams; in FROM it would store its rows first.
-	arrays := make([]string, len(s.parameters))
-	for i := range arrays {
-		arrays[i] = fmt.Sprintf("unnest($%d) AS v%[1]d", i+1)
-	}
-	rows := "(SELECT " + strings.Join(arrays, ", ") + ") AS u"
+	rows := s.unnested()
 	keys := join(key, ", ", func(i int) string { return r.text(operand{column: i, before: true}) })
 
 	sql, returning := fmt.Sprintf("SELECT %s FROM %s, %s WHERE %s", keys, r.table(), rows, where), ""
@@ -112,4 +114,13 @@ func setSQL(kind plan.Kind, c *plan.Change, s *statement) string {
 	}
 	// Without a unique index, a doubled row could make up for a missing one.
 	return fmt.Sprintf("WITH u AS (%s%s) SELECT FROM u GROUP BY %s HAVING count(*) = 1", sql, returning, keys)
+}
+
+// unnested returns the statement's arrays as the rows of u. In a select list,
+// unnest streams; in FROM it would store its rows first.
+func (s *statement) unnested(columns ...string) string {
+	for i := range s.parameters {
+		columns = append(columns, fmt.Sprintf("unnest($%d) AS v%[1]d", i+1))
+	}
+	return "(SELECT " + strings.Join(columns, ", ") + ") AS u"
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/catalog"
-	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/expr"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/rule"
@@ -25,10 +24,11 @@ type Target struct {
 	dialect      dialect
 	fireTriggers bool
 	replica      bool // session_replication_role keeps triggers and foreign keys quiet
-	checkpoint   checkpoint.Row
-	position     trail.CommitID // what the checkpoint says outside the open transaction
-	partial      int
-	moved        bool // the open transaction has moved it
+	place        *place
+	moved        bool // the open transaction has moved the checkpoint
+	// lead and number are set in a lane.
+	lead   *Target
+	number int
 
 	lookups    *sqlexec.Session
 	queue      queue
@@ -199,6 +199,8 @@ func (t *Target) step(ctx context.Context, step plan.Step) error {
 		return t.queueSets(ctx, step)
 	case step.Kind == plan.Insert && len(step.Changes) >= copyFrom && len(written(step.Changes[0])) > 0:
 		return t.copyRows(ctx, step.Changes)
+	case (step.Kind == plan.Update || step.Kind == plan.Delete) && len(step.Changes[0].Route.Key) == 0:
+		return t.queueKeyless(ctx, step)
 	case step.Kind != plan.Insert && step.Kind != plan.Ordered:
 		return t.queueSets(ctx, step)
 	}
@@ -246,8 +248,8 @@ func (t *Target) Commit(ctx context.Context, last *Mark) error {
 	if err := t.queue.flush(ctx); err != nil {
 		return err
 	}
-	if t.partial = last.Partial; last.Partial == 0 {
-		t.position = last.Commit.ID
+	if t.place.partial = last.Partial; last.Partial == 0 {
+		t.place.position = last.Commit.ID
 	}
 	return nil
 }
