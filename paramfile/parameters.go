@@ -45,7 +45,7 @@ var replicatParameters = []keyword{
 	liveCount(keyword{names: "GROUPTRANSOPS", process: Replicat, byDefault: "1000", moot: outranked,
 		help: "Groups whole source transactions into one until it has n changes. Under BATCHSQL it stands in for BATCHTRANSOPS if only it is given."},
 		func(f *File) *int { return &f.Apply.GroupTransOps }),
-	{names: "APPLY_PARALLELISM MAX_APPLY_PARALLELISM", process: Replicat, arguments: "n", byDefault: "1",
+	{names: "APPLY_PARALLELISM MAX_APPLY_PARALLELISM", process: Replicat, arguments: "n", byDefault: "2, and 1 on YugabyteDB",
 		read: func(p *parser, args *syntax.Args) {
 			p.Apply.Parallelism, p.parallelism = args.Int(1, 64), args.Finding(syntax.Ignored, "")
 		},
@@ -123,7 +123,7 @@ var tranlogOptions = slices.Concat([]keyword{
 var batchOptions = []keyword{
 	batchSetting(keyword{names: "BATCHTRANSOPS", byDefault: "100000",
 		help: "Groups whole source transactions into one until it has n changes."}, func(f *File) *int { return &f.Apply.BatchTransOps }),
-	batchSetting(keyword{names: "BYTESPERQUEUE", byDefault: "20000000, or less under APPLY_PARALLELISM",
+	batchSetting(keyword{names: "BYTESPERQUEUE", byDefault: "60000000 / (APPLY_PARALLELISM + 2)",
 		help: "The memory for one batch. A larger transaction is applied in pieces, and still commits as one."}, func(f *File) *int { return &f.Apply.BytesPerQueue }),
 	batchSetting(keyword{names: "OPSPERQUEUE", byDefault: "no limit",
 		help: "Folds at most n changes at a time."}, func(f *File) *int { return &f.Apply.OpsPerQueue }),

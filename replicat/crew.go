@@ -27,8 +27,10 @@ type crew struct {
 	applier *applier
 	// applied follows each batch, with a connection that is free.
 	applied func(*postgres.Target, *batch)
-	idle    []*lane
-	busy    []*lane // in the order of their batches
+	// open makes the lanes, if there are to be any. It is nil once a backlog has called for them.
+	open func() []*lane
+	idle []*lane
+	busy []*lane // in the order of their batches
 	// rest is how many batches are yet to go alone, and setback what the last fault cost.
 	rest, setback int
 }
@@ -47,23 +49,20 @@ type lane struct {
 }
 
 func (c *crew) work(ctx context.Context, in inbox) (err error) {
-	if len(c.idle) == 0 {
-		return in.each(func(b *batch) error { return c.alone(ctx, b) })
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
 		cancel()
 		for _, l := range c.busy {
 			<-l.done
 		}
+		closeLanes(append(c.idle, c.busy...))
 	}()
 	for err == nil {
 		batches, turn := in.batches, (<-chan struct{})(nil)
-		if len(c.idle) == 0 {
-			batches = nil
-		}
 		if len(c.busy) > 0 {
-			turn = c.busy[0].done
+			if turn = c.busy[0].done; len(c.idle) == 0 {
+				batches = nil
+			}
 		}
 		select {
 		case <-turn:
@@ -80,7 +79,11 @@ func (c *crew) work(ctx context.Context, in inbox) (err error) {
 
 func (c *crew) take(ctx context.Context, b *batch, in inbox) error {
 	// Lanes cost round trips, so a Replicat that keeps up does without.
-	if behind := b.full || len(c.busy) > 0 && c.busy[len(c.busy)-1].batch.full; behind && c.rest == 0 {
+	behind := !b.piece && (b.full || len(c.busy) > 0 && c.busy[len(c.busy)-1].batch.full)
+	if behind && c.open != nil {
+		c.idle, c.open = c.open(), nil
+	}
+	if behind && len(c.idle) > 0 && c.rest == 0 {
 		if steps, version := c.applier.separable(ctx, b); steps != nil {
 			c.begin(ctx, b, steps, version)
 			return nil
@@ -176,7 +179,7 @@ func (c *crew) fallBack(ctx context.Context, in inbox, cause error) error {
 
 // separable returns a batch's plan if it needs nothing of the applier but to be committed.
 func (a *applier) separable(ctx context.Context, b *batch) (steps []plan.Step, version int) {
-	if b.piece || len(b.transactions) == 0 || a.verdict.voids(&b.transactions[0].commit) || a.orders != a.live.Orders() {
+	if a.verdict.voids(&b.transactions[0].commit) || a.orders != a.live.Orders() {
 		return nil, 0
 	}
 	steps, version = a.drafter.drafted(ctx, b)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -163,15 +162,14 @@ func (j *job) connection(ctx context.Context) error {
 		}
 	}
 	a := &applier{target: target, drafter: d, live: j.live, orders: j.live.Orders(), progress: j.progress, discards: j.discards, verdict: &j.verdict, log: j.log}
-	lanes, err := j.openLanes(ctx, target)
-	if err != nil {
-		return err
+	lanes := j.lanesFor(target)
+	c := &crew{
+		applier: a, open: func() []*lane { return j.openLanes(ctx, target, lanes) },
+		applied: func(free *postgres.Target, b *batch) { j.noteHeartbeat(ctx, free, b.heartbeat, info.Source) },
 	}
-	defer closeLanes(lanes)
-	c := &crew{applier: a, idle: slices.Clone(lanes), applied: func(free *postgres.Target, b *batch) { j.noteHeartbeat(ctx, free, b.heartbeat, info.Source) }}
 	j.live.Ready()
 	defer j.live.Gate.Leave()
-	err = j.read(ctx, own, max(len(lanes), 1), func(b *batch) { d.drafted(ctx, b) }, func(in inbox) error { return c.work(ctx, in) })
+	err = j.read(ctx, own, max(lanes, 1), func(b *batch) { d.drafted(ctx, b) }, func(in inbox) error { return c.work(ctx, in) })
 	if errors.Is(err, errStop) {
 		return nil
 	}

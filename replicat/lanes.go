@@ -1,8 +1,8 @@
 package replicat
 
 import (
+	"cmp"
 	"context"
-	"errors"
 
 	"golang.org/x/sync/errgroup"
 
@@ -10,21 +10,25 @@ import (
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 )
 
-// lanesWanted is zero if batches are to go one at a time.
-func (j *job) lanesWanted() int {
-	if o := j.live.Params().Apply; o.Parallelism > 1 && !o.NoBatchSQL {
-		return o.Parallelism
+// lanesFor is zero if batches are to go one at a time.
+func (j *job) lanesFor(target *postgres.Target) int {
+	o := j.live.Params().Apply
+	n := cmp.Or(o.Parallelism, target.DefaultLanes())
+	if n == 1 || o.NoBatchSQL {
+		return 0
 	}
-	return 0
+	if j.scope.any(func(o *rule.Options) bool { return len(o.Lookups) > 0 }) {
+		if o.Parallelism > 0 {
+			j.env.WarnOnce("APPLY_PARALLELISM has no effect: a look-up with SQLEXEC must see all changes before its own")
+		}
+		return 0
+	}
+	return n
 }
 
-// openLanes returns none where they cannot serve. The caller closes those that it gets.
-func (j *job) openLanes(ctx context.Context, lead *postgres.Target) ([]*lane, error) {
-	lanes := make([]*lane, j.lanesWanted())
-	if len(lanes) > 0 && j.scope.any(func(o *rule.Options) bool { return len(o.Lookups) > 0 }) {
-		j.env.WarnOnce("APPLY_PARALLELISM has no effect: a look-up with SQLEXEC must see all changes before its own")
-		return nil, nil
-	}
+// openLanes returns none if it cannot have them all: the work can be done without.
+func (j *job) openLanes(ctx context.Context, lead *postgres.Target, n int) []*lane {
+	lanes := make([]*lane, n)
 	var all errgroup.Group
 	for i := range lanes {
 		all.Go(func() error {
@@ -38,13 +42,12 @@ func (j *job) openLanes(ctx context.Context, lead *postgres.Target) ([]*lane, er
 	}
 	err := all.Wait()
 	if err == nil {
-		return lanes, nil
+		return lanes
 	}
-	if closeLanes(lanes); errors.Is(err, postgres.ErrNoLanes) {
-		j.env.WarnOnce("APPLY_PARALLELISM has no effect: " + err.Error())
-		err = nil
+	if closeLanes(lanes); ctx.Err() == nil {
+		j.log.Warn("applying over one connection, as under APPLY_PARALLELISM 1", "cause", err)
 	}
-	return nil, err
+	return nil
 }
 
 func closeLanes(lanes []*lane) {

@@ -42,10 +42,9 @@ func (j *job) findEnd() {
 // describe waits, if the job follows, for the trail's first file and for the
 // transaction that the group is to begin with, if that is known by its time.
 func (j *job) describe(ctx context.Context) (trail.Info, error) {
-	for first := true; ; first = false {
+	for nap := shortestNap; ; nap = min(2*nap, longestNap) {
 		info, err := j.files.Describe()
-		nap := longestNap
-		if first && errors.Is(err, trail.ErrEnd) {
+		if nap == shortestNap && errors.Is(err, trail.ErrEnd) {
 			j.log.Warn("the trail has no file yet", "trail", j.files)
 		}
 		if err == nil && !j.beginTime.IsZero() {

@@ -43,7 +43,7 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File, layouts
 	defer target.Close()
 	v := &validator{target: target, router: newRouter(j.scope, j.env, unguarded{target}, j.live)}
 	j.env.Database = target
-	if v.all, err = target.CheckOwnTables(ctx, checkpoint.TableOf(saved.Table, params), !params.Running.NoHeartbeat, j.lanesWanted() > 0); err != nil {
+	if v.all, err = target.CheckOwnTables(ctx, checkpoint.TableOf(saved.Table, params), !params.Running.NoHeartbeat, j.lanesFor(target) > 0 && params.Apply.Parallelism > 0); err != nil {
 		return nil, err
 	}
 	for _, layout := range layouts {

@@ -22,6 +22,7 @@ const distance = 10 * time.Millisecond
 // The files of the replays.
 const (
 	plain    = "MAP public.*, TARGET public.*;"
+	single   = "APPLY_PARALLELISM 1\n" + plain
 	parallel = "APPLY_PARALLELISM 4\n" + plain
 )
 
@@ -30,7 +31,7 @@ type sample struct {
 	text, binary             float64 // the subscription, end to end
 	decoding, copying        float64 // the servers by themselves
 	capture, replay, mapped  float64
-	parallel                 float64
+	single, parallel         float64
 	distant, distantParallel float64
 	endToEnd                 passage
 	trailMegabytes           float64
@@ -157,8 +158,9 @@ func (b *backlog) replays(ctx context.Context, run int, s *sample) (err error) {
 	defer link.Close()
 	link.Delay(distance)
 	far := strings.Replace(r.Target, fmt.Sprint(":", b.Target.Port), fmt.Sprint(":", link.Port()), 1)
+	replay(&s.single, r.Target, single)
 	replay(&s.parallel, r.Target, parallel)
-	replay(&s.distant, far, plain)
+	replay(&s.distant, far, single)
 	replay(&s.distantParallel, far, parallel)
 	return err
 }

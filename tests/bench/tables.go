@@ -73,8 +73,8 @@ func printParallel(all []result) {
 		header("Workload", "Near, one connection", "Near, four", "Distant, one connection", "Distant, four")
 	}
 	for _, r := range all {
-		distant := r.median(func(s sample) float64 { return s.distant })
-		fmt.Printf("| `%s` | %.1f s | %s | %.1f s | %s |\n", r.name, r.replay(), beside(r.median(func(s sample) float64 { return s.parallel }), r.replay()),
+		near, distant := r.median(func(s sample) float64 { return s.single }), r.median(func(s sample) float64 { return s.distant })
+		fmt.Printf("| `%s` | %.1f s | %s | %.1f s | %s |\n", r.name, near, beside(r.median(func(s sample) float64 { return s.parallel }), near),
 			distant, beside(r.median(func(s sample) float64 { return s.distantParallel }), distant))
 	}
 }

@@ -47,7 +47,8 @@ const (
 )
 
 // stretchEnd returns where a stretch that begins at from is to end, or 0 if it is better to stream.
-func (b Backlog) stretchEnd(from pglogrepl.LSN, limits rule.CatchUp) pglogrepl.LSN {
+// Last is the latest commit that was captured.
+func (b Backlog) stretchEnd(from, last pglogrepl.LSN, limits rule.CatchUp) pglogrepl.LSN {
 	least, most := pglogrepl.LSN(cmp.Or(limits.From, defaultCatchUpFrom)), pglogrepl.LSN(cmp.Or(limits.To, defaultCatchUpTo))
 	if limits.Off || b.End < from || from < b.Restart {
 		return 0
@@ -60,7 +61,8 @@ func (b Backlog) stretchEnd(from pglogrepl.LSN, limits rule.CatchUp) pglogrepl.L
 	// The first is short, so that the target gets work early. While the restart
 	// point stands still they grow, which keeps the rereading in proportion.
 	length := max(least, 3*again)
-	if left < 2*length {
+	// A stretch that gave nothing is likely to lie in one transaction, which only its end makes of use.
+	if left < 2*length || again >= least && from >= last+least {
 		length = left
 	}
 	return from + min(length, most-again)
@@ -83,7 +85,7 @@ func (s *stream) planStretch(ctx context.Context) (*stretch, error) {
 		return nil, nil
 	}
 	backlog, err := s.slot.Backlog(ctx)
-	end := backlog.stretchEnd(After(s.position), limits)
+	end := backlog.stretchEnd(After(s.position), pglogrepl.LSN(s.request.LastCommit.ID.LSN), limits)
 	switch {
 	case err != nil || end == 0:
 		return nil, err

@@ -17,7 +17,7 @@ func TestStretchesStayWithinTheirLimitAndReadInProportion(t *testing.T) {
 		b := Backlog{Restart: 100, End: 100 + pglogrepl.LSN(rapid.IntRange(0, 200_000).Draw(t, "backlog"))}
 		var read pglogrepl.LSN
 		for from := b.Restart; ; {
-			end := b.stretchEnd(from, limits)
+			end := b.stretchEnd(from, rapid.SampledFrom([]pglogrepl.LSN{0, from}).Draw(t, "last commit"), limits)
 			if end == 0 {
 				break
 			}
@@ -30,6 +30,13 @@ func TestStretchesStayWithinTheirLimitAndReadInProportion(t *testing.T) {
 			t.Fatalf("the source reads %d bytes", read)
 		}
 	})
+}
+
+func TestAStretchThatGaveNothingIsFollowedByALongOne(t *testing.T) {
+	b, limits := Backlog{Restart: 100, End: 10_000}, rule.CatchUp{From: 10}
+	if first, gave, gaveNothing := b.stretchEnd(100, 50, limits), b.stretchEnd(110, 105, limits), b.stretchEnd(110, 50, limits); first != 110 || gave != 140 || gaveNothing != b.End {
+		t.Errorf("they end at %d, and then at %d or %d", first, gave, gaveNothing)
+	}
 }
 
 func FuzzStretchRow(f *testing.F) {

@@ -9,9 +9,15 @@ import (
 
 // Footprint is the rows that a plan touches. It may claim more than those, and never less.
 type Footprint struct {
-	// tables has, by root, the key that tells rows apart, or "" if none does.
-	tables map[trail.Name]string
-	rows   map[uint64]struct{}
+	tables map[trail.Name]extent // by root
+	rows   map[uint64]struct{}   // the hashes of keys
+}
+
+// extent is how a plan touches a table. The zero value is anywhere.
+type extent struct {
+	// adds is set if it only inserts, and otherwise key if the rows are known by that one.
+	adds bool
+	key  string
 }
 
 // Separable reports whether a plan may run beside others: nothing in it can
@@ -27,112 +33,111 @@ func Separable(steps []Step) bool {
 // row's changes stay in order. As with folding, the two parts can fail where
 // the whole would not, over a unique value that moves from one row to another.
 func (f *Footprint) Split(steps []Step, earlier []*Footprint) (early, late []Step) {
-	f.reset()
+	f.noteTables(steps)
 	// Once a row has a change in the late part, its later ones go there too.
-	held := &Footprint{}
-	held.reset()
+	held := &Footprint{tables: map[trail.Name]extent{}, rows: map[uint64]struct{}{}}
 	obstacles := append(slices.Clone(earlier), held)
 	for _, step := range steps {
-		now, later := Step{Kind: step.Kind}, Step{Kind: step.Kind}
-		for _, c := range step.Changes {
-			place := placeOf(c)
-			f.add(place)
-			if step.Kind != Ordered && c.Route.mayLead() && !slices.ContainsFunc(obstacles, place.isIn) {
-				now.Changes = append(now.Changes, c)
-			} else {
-				held.add(place)
-				later.Changes = append(later.Changes, c)
+		now, later := f.divide(step, obstacles)
+		if len(now) > 0 {
+			early = append(early, Step{step.Kind, now})
+		}
+		if len(later) > 0 {
+			late = append(late, Step{step.Kind, later})
+		}
+		for _, c := range later {
+			root := c.Route.Target.Root()
+			if held.tables[root] = f.tables[root]; f.tables[root].key != "" {
+				before, after := c.hashKeys()
+				f.rows[before], f.rows[after], held.rows[before], held.rows[after] = struct{}{}, struct{}{}, struct{}{}, struct{}{}
 			}
-		}
-		if len(now.Changes) > 0 {
-			early = append(early, now)
-		}
-		if len(later.Changes) > 0 {
-			late = append(late, later)
 		}
 	}
 	return early, late
 }
 
-// mayLead is false where the order of rows matters, or a step that ran too early would not fail.
-func (r *Route) mayLead() bool {
-	return !r.History && !r.Overwrites && !r.PassesUpdates && !r.PassesDeletes
+func (f *Footprint) noteTables(steps []Step) {
+	if f.tables == nil {
+		f.tables, f.rows = map[trail.Name]extent{}, map[uint64]struct{}{}
+	}
+	clear(f.tables)
+	clear(f.rows)
+	for _, step := range steps {
+		alike := step.Changes
+		if step.Kind != Ordered {
+			alike = alike[:1]
+		}
+		for _, c := range alike {
+			root, now := c.Route.Target.Root(), extent{adds: step.Kind == Insert && !c.Route.Overwrites}
+			if c.Route.Unique && (step.Kind != Ordered || c.hasKey()) {
+				now.key = c.Route.keyNames
+			}
+			if before, touched := f.tables[root]; touched {
+				if now.adds = now.adds && before.adds; now.key != before.key {
+					now.key = ""
+				}
+			}
+			f.tables[root] = now
+		}
+	}
+	// Inserts cannot depend on each other, so their keys need no noting.
+	for root, e := range f.tables {
+		if e.adds {
+			f.tables[root] = extent{adds: true}
+		}
+	}
 }
 
-// place is where a change is: the hashes of its key before and after, or else anywhere in its table.
-type place struct {
-	root          trail.Name
-	key           string
-	before, after uint64
-	// adds is set for an insert into a table without a key, which no other row can affect.
-	adds bool
+// divide notes the rows that may go now.
+func (f *Footprint) divide(step Step, obstacles []*Footprint) (now, later []*Change) {
+	if step.Kind == Ordered || !step.Changes[0].mayLead() {
+		return nil, step.Changes
+	}
+	root := step.Changes[0].Route.Target.Root()
+	ours, sharing := f.tables[root], []*Footprint(nil)
+	for _, other := range obstacles {
+		switch theirs, touched := other.tables[root]; {
+		case !touched:
+		case theirs != ours || theirs == extent{}:
+			return nil, step.Changes
+		default:
+			sharing = append(sharing, other)
+		}
+	}
+	if ours.key == "" {
+		return step.Changes, nil
+	}
+	for _, c := range step.Changes {
+		hash, _ := c.hashKeys() // only an ordered change has two
+		if slices.ContainsFunc(sharing, func(other *Footprint) bool { _, found := other.rows[hash]; return found }) {
+			later = append(later, c)
+		} else {
+			now, f.rows[hash] = append(now, c), struct{}{}
+		}
+	}
+	return now, later
+}
+
+// mayLead is false where a step that ran too early would not fail, and for a row that the target may number.
+func (c *Change) mayLead() bool {
+	r := c.Route
+	return !r.History && !r.Overwrites && !r.PassesUpdates && !r.PassesDeletes && (c.Op != trail.OpInsert || !r.takesDefaults)
+}
+
+func (c *Change) hasKey() bool {
+	return !slices.ContainsFunc(c.Route.Key, func(i int) bool { return c.Before()[i].Kind != trail.Text })
 }
 
 var seed = maphash.MakeSeed()
 
-func placeOf(c *Change) place {
-	p := place{root: c.Route.Target.Root(), adds: c.Op == trail.OpInsert && len(c.Route.Key) == 0}
-	before, known := c.Route.hashKey(c.Before(), c.Before())
-	if p.before, p.after = before, before; known && c.Op == trail.OpUpdate && len(c.Old) > 0 {
-		p.after, known = c.Route.hashKey(c.New, c.Old)
-	}
-	if known {
-		p.key = c.Route.keyNames
-	}
-	return p
-}
-
-// hashKey takes from fallback what is absent, and reports whether the key names one row.
-func (r *Route) hashKey(row, fallback []trail.Value) (hash uint64, known bool) {
-	hash = r.rootHash
-	for _, column := range r.Key {
-		v := row[column]
-		if v.Kind == trail.Absent {
-			v = fallback[column]
+func (c *Change) hashKeys() (before, after uint64) {
+	before, after = c.Route.rootHash, c.Route.rootHash
+	for _, i := range c.Route.Key {
+		part := maphash.Bytes(seed, c.Before()[i].Text)
+		if before = 31*before + part; c.Op == trail.OpUpdate && !c.Keeps(i) {
+			part = maphash.Bytes(seed, c.New[i].Text)
 		}
-		if v.Kind != trail.Text {
-			return 0, false
-		}
-		hash = 31*hash + maphash.Bytes(seed, v.Text)
+		after = 31*after + part
 	}
-	return hash, r.Unique
-}
-
-func (f *Footprint) reset() {
-	if f.tables == nil {
-		f.tables, f.rows = map[trail.Name]string{}, map[uint64]struct{}{}
-	}
-	clear(f.tables)
-	clear(f.rows)
-}
-
-// onlyAdded stands for the key of a table that has had nothing but such inserts. No key's name ends in a NUL.
-const onlyAdded = "\x00"
-
-func (p place) mark() string {
-	if p.adds {
-		return onlyAdded
-	}
-	return p.key
-}
-
-func (f *Footprint) add(p place) {
-	switch mark, touched := f.tables[p.root]; {
-	case !touched:
-		f.tables[p.root] = p.mark()
-	case mark != p.mark():
-		f.tables[p.root] = ""
-	}
-	if p.key != "" {
-		f.rows[p.before], f.rows[p.after] = struct{}{}, struct{}{}
-	}
-}
-
-func (p place) isIn(f *Footprint) bool {
-	mark, touched := f.tables[p.root]
-	if !touched || mark == "" || mark != p.mark() {
-		return touched
-	}
-	_, found := f.rows[p.before] // a change with two keys is ordered
-	return found && !p.adds
+	return before, after
 }

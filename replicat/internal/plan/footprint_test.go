@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/trailgate/trailgate/internal/catalog"
 )
 
 func uniqueRoute(t testing.TB, name, columns string) *Route {
@@ -17,6 +19,10 @@ func TestSplit(t *testing.T) {
 	keyed, other, keyless := uniqueRoute(t, "t", "ID v"), uniqueRoute(t, "u", "ID v"), uniqueRoute(t, "k", "v")
 	unindexed, tolerant, rekeyed := newRoute(t, "t", "ID v"), uniqueRoute(t, "t", "ID v"), uniqueRoute(t, "t", "id V")
 	tolerant.Tolerate(true, true, true)
+	numbered, err := NewRoute(keyless.Source, &catalog.Table{Columns: []catalog.Column{{Name: "v"}, {Name: "serial", HasDefault: true}}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct {
 		name           string
 		earlier, later []Change
@@ -26,9 +32,11 @@ func TestSplit(t *testing.T) {
 		{"both keys of a move count", parse(keyed, "U 1 _>2 _"), parse(keyed, "I 1 b, U 2 b, U 3 b"), "update(3 b) / update(2 b) insert(1 b)"},
 		{"tables do not share keys", parse(other, "U 1 a"), parse(keyed, "U 1 b"), "update(1 b) / "},
 		{"keyless inserts go side by side", parse(keyless, "I a"), parse(keyless, "I a"), "insert(a) / "},
+		{"a table that only grew is waited for as a whole", parse(keyed, "I 1 a"), parse(keyed, "U 2 b"), " / update(2 b)"},
 		{"other keyless changes wait for the table", parse(keyless, "I a"), parse(keyless, "D b, I c"), " / delete(b) insert(c)"},
 		{"a key without an index tells no rows apart", parse(unindexed, "U 1 a"), parse(unindexed, "U 2 a"), " / update(2 a)"},
 		{"nor do two different keys", parse(keyed, "U 1 a"), parse(rekeyed, "U 2 b"), " / update(2 b)"},
+		{"rows that the target numbers stay in order", parse(numbered, "I a"), parse(numbered, "I b"), " / insert(b)"},
 		{"what would pass over a missing row waits", nil, parse(tolerant, "U 1 a"), " / update(1 a)"},
 	} {
 		var earlier, later Footprint

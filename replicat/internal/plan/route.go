@@ -31,7 +31,9 @@ type Route struct {
 	Overwrites, PassesUpdates, PassesDeletes bool
 
 	keyNames string // equal for routes whose keys can be compared
-	rootHash uint64 // sets the table's keys apart from those of others
+	// takesDefaults is set if the target fills a column of its own.
+	takesDefaults bool
+	rootHash      uint64 // sets the table's keys apart from those of others
 }
 
 // Order is how much of the source's order a route's changes must keep.
@@ -64,6 +66,9 @@ func NewRoute(source *trail.Table, target *catalog.Table) (*Route, error) {
 			return nil, fmt.Errorf("the source does not send the generated column %q of %s, and target table %s would not compute it: make it a generated column there, or drop it",
 				name, source.Name, target.Name)
 		}
+	}
+	for i, column := range target.Columns {
+		r.takesDefaults = r.takesDefaults || column.HasDefault && !column.Generated && !slices.Contains(r.Columns, &target.Columns[i])
 	}
 	r.orderKey()
 	return r, nil

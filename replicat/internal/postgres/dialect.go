@@ -14,6 +14,7 @@ import (
 type dialect interface {
 	settings() []session.Setting
 	begin(context.Context, *queue) error
+	defaultLanes() int
 	// prepareLane bounds how long the session waits for a lock.
 	prepareLane(context.Context, *Target) error
 	// hasRowAddresses reports whether a ctid tells equal rows apart.

@@ -14,8 +14,10 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// ErrNoLanes means that the target cannot run a transaction beside the one that precedes it.
-var ErrNoLanes = errors.New("READ COMMITTED is not in effect on the target; yb_enable_read_committed_isolation turns it on")
+// DefaultLanes is APPLY_PARALLELISM where the file does not set it.
+func (t *Target) DefaultLanes() int { return t.dialect.defaultLanes() }
+
+var errNoReadCommitted = errors.New("READ COMMITTED is not in effect on the target; yb_enable_read_committed_isolation turns it on")
 
 // Follow makes a new session a lane of one that has resumed: it shares that
 // one's checkpoint and routes, and must not be used at the same time as it.
@@ -64,6 +66,10 @@ func (t *Target) BeginEarly(ctx context.Context, steps []plan.Step) error {
 	return t.Apply(ctx, steps)
 }
 
+func (postgreSQL) defaultLanes() int { return 2 }
+
+func (yugabyteDB) defaultLanes() int { return 1 }
+
 func (postgreSQL) prepareLane(ctx context.Context, t *Target) error {
 	_, err := t.conn.Exec(ctx, "SET lock_timeout = '1s'")
 	return err
@@ -77,7 +83,7 @@ func (yugabyteDB) prepareLane(ctx context.Context, t *Target) error {
 	err := t.conn.QueryRow(ctx, "SELECT yb_get_effective_transaction_isolation_level()::text").Scan(&level)
 	switch {
 	case session.Code(err) == session.UndefinedFunction, err == nil && level != "read committed":
-		return ErrNoLanes
+		return errNoReadCommitted
 	case err == nil:
 		_, err = t.conn.Exec(ctx, "SET lock_timeout = '1s'; SET statement_timeout = '1min'")
 	}
