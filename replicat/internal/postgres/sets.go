@@ -35,7 +35,7 @@ func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
 		}
 	}
 	write := setSQL
-	if len(first.Route.Key) == 0 {
+	if len(first.Route.Key) == 0 && step.Kind != plan.Insert {
 		write = keylessSQL
 		for _, v := range first.Old {
 			t.shape = append(t.shape, byte(v.Kind))
@@ -56,7 +56,9 @@ func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
 	case plan.Vacant, plan.Overwrite:
 		expected.rows, expected.tolerant = 0, route.Overwrites
 	case plan.Insert:
-		expected.rows = anyRows
+		if route.Overwrites {
+			expected.rows = anyRows
+		}
 	case plan.Update:
 		expected.tolerant = route.PassesUpdates
 	case plan.Delete:
@@ -84,6 +86,10 @@ func appendArray(dst []byte, changes []*plan.Change, o operand) []byte {
 // setSQL writes a statement that reports one row for each that it was meant to touch.
 func setSQL(kind plan.Kind, c *plan.Change, s *statement) string {
 	r := rowSQL{c, func(o operand) string { return "u.v" + s.number(o) }}
+	if kind == plan.Insert && !c.Route.Overwrites {
+		values := r.values(written(c))
+		return fmt.Sprintf("%s SELECT %s FROM %s", r.into(written(c)), values, s.unnested())
+	}
 	key := c.Route.Key
 	where, set, values := join(key, " AND ", r.keyEquals), "", ""
 	if kind == plan.Insert {

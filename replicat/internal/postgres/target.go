@@ -187,8 +187,11 @@ func (t *Target) Apply(ctx context.Context, steps []plan.Step) error {
 // Collisions returns those that the last Apply dealt with.
 func (t *Target) Collisions() []Collision { return t.queue.collisions }
 
-// copyFrom is the number of rows from which COPY repays its round trips.
-const copyFrom = 8
+// Inserts go as a set from setFrom rows on, and by COPY once that repays its round trips.
+const (
+	setFrom  = 8
+	copyFrom = 1000
+)
 
 func (t *Target) step(ctx context.Context, step plan.Step) error {
 	switch {
@@ -199,6 +202,8 @@ func (t *Target) step(ctx context.Context, step plan.Step) error {
 		return t.queueSets(ctx, step)
 	case step.Kind == plan.Insert && len(step.Changes) >= copyFrom && len(written(step.Changes[0])) > 0:
 		return t.copyRows(ctx, step.Changes)
+	case step.Kind == plan.Insert && len(step.Changes) >= setFrom && len(written(step.Changes[0])) > 0:
+		return t.queueSet(ctx, step)
 	case (step.Kind == plan.Update || step.Kind == plan.Delete) && len(step.Changes[0].Route.Key) == 0:
 		return t.queueKeyless(ctx, step)
 	case step.Kind != plan.Insert && step.Kind != plan.Ordered:
