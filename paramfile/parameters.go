@@ -123,8 +123,8 @@ var tranlogOptions = slices.Concat([]keyword{
 var batchOptions = []keyword{
 	batchSetting(keyword{names: "BATCHTRANSOPS", byDefault: "100000",
 		help: "Groups whole source transactions into one until it has n changes."}, func(f *File) *int { return &f.Apply.BatchTransOps }),
-	batchSetting(keyword{names: "BYTESPERQUEUE", byDefault: "60000000 / (APPLY_PARALLELISM + 2)",
-		help: "The memory for one batch. A larger transaction is applied in pieces, and still commits as one."}, func(f *File) *int { return &f.Apply.BytesPerQueue }),
+	batchSetting(keyword{names: "BYTESPERQUEUE", byDefault: "automatic",
+		help: "The memory for one batch: by default, 60 MB divided by two more than `APPLY_PARALLELISM`. A larger transaction is applied in pieces, and still commits as one."}, func(f *File) *int { return &f.Apply.BytesPerQueue }),
 	batchSetting(keyword{names: "OPSPERQUEUE", byDefault: "no limit",
 		help: "Folds at most n changes at a time."}, func(f *File) *int { return &f.Apply.OpsPerQueue }),
 	batchSetting(keyword{names: "OPSPERBATCH", byDefault: "no limit",

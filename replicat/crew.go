@@ -79,7 +79,8 @@ func (c *crew) work(ctx context.Context, in inbox) (err error) {
 
 func (c *crew) take(ctx context.Context, b *batch, in inbox) error {
 	// Lanes cost round trips, so a Replicat that keeps up does without.
-	behind := !b.piece && (b.full || len(c.busy) > 0 && c.busy[len(c.busy)-1].batch.full)
+	// A batch is empty if what filled it was abandoned.
+	behind := !b.piece && len(b.transactions) > 0 && (b.full || len(c.busy) > 0 && c.busy[len(c.busy)-1].batch.full)
 	if behind && c.open != nil {
 		c.idle, c.open = c.open(), nil
 	}

@@ -17,7 +17,7 @@ func TestABacklogIsReadInStretches(t *testing.T) {
 		const fill = "DO $$BEGIN FOR i IN 1..100 LOOP INSERT INTO t SELECT i, repeat('é', 500) FROM generate_series(1, 10); COMMIT; END LOOP; END$$;"
 		p.Program = plainProgram
 		p.onBoth("CREATE TABLE t (n int, note text)")
-		p.setUp("GETTRUNCATES\nTABLE", "TRANLOGOPTIONS CATCHUPBYTES 3001\nTABLE")
+		p.setUp("GETTRUNCATES\nTABLE", "TRANLOGOPTIONS CATCHUPBYTES 20001\nTABLE")
 
 		// They end anywhere, even inside a record. One transaction is open across them all.
 		open := p.session(p.Source)
