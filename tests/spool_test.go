@@ -51,3 +51,23 @@ func TestOpenTransactionsAreSpooled(t *testing.T) {
 		p.eventually(p.equal, running[1])
 	}
 }
+
+// The server reports no rollback of a subtransaction whose changes it has read back from its own disk.
+func TestSpooledRowsThatWereRolledBackStayOut(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, shared, "pgoutput")
+	p.onBoth("CREATE TABLE t (n int, note text)")
+	p.sql(p.Source, decodingMemory("64kB"))
+	p.setUp("GETTRUNCATES\nTABLE", "TRANLOGOPTIONS NOCATCHUP\nTABLE")
+	const rows = "INSERT INTO t SELECT generate_series(1, 20000);"
+	open := p.session(p.Source)
+	open("BEGIN; INSERT INTO t VALUES (0); SAVEPOINT a;" + rows)
+	p.catchUp() // the next connection finds that before its start, and so spills it
+	running := p.startGroups()
+	open("SAVEPOINT b;" + rows)
+	p.sql(p.Source, "INSERT INTO t VALUES (-1)")
+	p.eventually(p.equal, running...)
+	open("ROLLBACK TO a; INSERT INTO t VALUES (-2); COMMIT")
+	p.eventually(p.holds(p.Target, "SELECT EXISTS (SELECT FROM t WHERE n = -2)"), running...)
+	p.verify()
+}

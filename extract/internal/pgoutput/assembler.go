@@ -29,15 +29,26 @@ type Assembler struct {
 
 // held is a transaction. Each of its messages is queued as lsn(8) subtransaction(4) message.
 type held struct {
-	queue   *spool.Queue
-	start   uint64
-	aborted map[uint32]struct{}
+	queue *spool.Queue
+	start uint64
+	xid   uint32
+	// fates has each subtransaction that has messages.
+	fates map[uint32]fate
 	// newer has a key for each relation that it describes. The value is a description that has
 	// been given out since, if any. The server counts on that one after this transaction too.
 	newer map[uint32][]byte
 	// last is what follows the queue.
 	last []Message
 }
+
+type fate uint8
+
+const (
+	unreported fate = iota
+	// aborted was reported by the server, which then sends its descriptions again.
+	aborted
+	undone
+)
 
 // NewAssembler returns one that must be closed.
 func NewAssembler(s *spool.Spool) *Assembler { return &Assembler{spool: s, held: map[uint32]*held{}} }
@@ -63,7 +74,7 @@ func (a *Assembler) Take(msg Message) (Message, error) {
 		if first := m.byte() == 1; first != (t == nil) {
 			return Message{}, fmt.Errorf("a block of transaction %d is out of place", xid)
 		} else if first {
-			a.held[xid] = &held{queue: a.spool.NewQueue(), start: msg.LSN, aborted: map[uint32]struct{}{}, newer: map[uint32][]byte{}}
+			a.held[xid] = &held{queue: a.spool.NewQueue(), start: msg.LSN, xid: xid, fates: map[uint32]fate{}, newer: map[uint32][]byte{}}
 		}
 		a.block = a.held[xid]
 	case kind == 'A' && t == nil: // a stray one, which the decoder counts
@@ -89,6 +100,9 @@ func (a *Assembler) hold(kind byte, lsn uint64, m *message) error {
 		if copy(head[8:12], m.take(4)); kind == 'R' && len(m.rest) >= 4 {
 			a.block.newer[binary.BigEndian.Uint32(m.rest)] = nil
 		}
+		if by := binary.BigEndian.Uint32(head[8:]); by != a.block.xid && a.block.fates[by] == unreported {
+			a.block.fates[by] = unreported
+		}
 	case 'O':
 	default:
 		return fmt.Errorf("the message type %q has no place in a block of an open transaction", kind)
@@ -99,10 +113,9 @@ func (a *Assembler) hold(kind byte, lsn uint64, m *message) error {
 	return a.block.queue.Add(head[:], m.rest)
 }
 
-// abort is told of each subtransaction by itself, even of those inside one that is rolled back.
 func (a *Assembler) abort(xid, subtransaction uint32) {
 	if t := a.held[xid]; subtransaction != xid {
-		t.aborted[subtransaction] = struct{}{}
+		t.fates[subtransaction] = aborted
 	} else {
 		t.queue.Close()
 		delete(a.held, xid)
@@ -126,6 +139,20 @@ func (a *Assembler) commit(xid uint32, lsn uint64, m *message) (Message, error) 
 	return Message{t.start, binary.BigEndian.AppendUint32(a.message, xid)}, nil
 }
 
+// Unreported returns the subtransactions of the transaction that has just committed, for which no abort
+// has come. That proves nothing: the server omits it for one whose changes it had read back from its disk.
+func (a *Assembler) Unreported() (xids []uint32) {
+	for xid, f := range a.committed.fates {
+		if f == unreported {
+			xids = append(xids, xid)
+		}
+	}
+	return xids
+}
+
+// Undo leaves out the changes of one of those.
+func (a *Assembler) Undo(xid uint32) { a.committed.fates[xid] = undone }
+
 // Pending reports whether Rest has a message.
 func (a *Assembler) Pending() bool { return a.committed != nil }
 
@@ -143,7 +170,7 @@ func (a *Assembler) Rest() (Message, error) {
 		}
 		m := message{rest: entry}
 		lsn, subtransaction := m.uint64(), m.uint32()
-		if _, aborted := t.aborted[subtransaction]; !aborted || err != nil {
+		if f := t.fates[subtransaction]; err != nil || f == unreported || f == undone && (m.rest[0] == 'R' || m.rest[0] == 'Y') {
 			return a.giveOut(Message{lsn, m.rest}), err
 		}
 	}

@@ -18,7 +18,8 @@ type life struct {
 // foldKeyless plans nothing, and returns false, if a change does not tell its whole row.
 func (p *Planner) foldKeyless(members []int32) bool {
 	route := p.changes[members[0]].Route
-	if len(route.Key) > 0 || route.History || route.Source.Identity != trail.IdentityFull ||
+	// A row that comes and goes could collide in a unique index that only the target has.
+	if len(route.Key) > 0 || len(route.Target.Keys) > 0 || route.History || route.Source.Identity != trail.IdentityFull ||
 		slices.ContainsFunc(members, func(i int32) bool { return p.changes[i].Route != route || !p.changes[i].tellsWholeRow() }) {
 		return false
 	}
