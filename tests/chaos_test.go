@@ -237,6 +237,9 @@ func (c *chaos) promote() {
 }
 
 func (c *chaos) upgrade() {
+	c.recover()
+	c.sql(c.Source, "ALTER SYSTEM SET autovacuum = off; SELECT pg_reload_conf()")
+	c.eventually(c.holds(c.Source, "SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type LIKE 'autovacuum%')"))
 	c.replaceSource("but the Extract was registered with", func() *pgserver.Server {
 		return c.another(c.servers.Source.Upgrade(c.t.Context()))
 	})
