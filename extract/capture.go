@@ -39,6 +39,8 @@ type capture struct {
 	sorter   *sorter
 	counter  *report.Counter
 	spool    spool.Spool
+	loader *loader
+	sampler sampler
 	started  bool           // the writers have their files
 	end      home.Point     // where the run stops, once that is known
 	position trail.CommitID // how far the stream's transactions have been dealt with
@@ -46,6 +48,8 @@ type capture struct {
 	failing  time.Time // since when connections have been breaking early
 
 	lag      time.Duration // of the last transaction
+	// streamTime is how far the stream has got, by the source's clock. The Extract's own transactions bear it.
+	streamTime time.Time
 	nextTick time.Time
 	// These count from the last checkpoint.
 	ticks        int
@@ -62,17 +66,28 @@ func (c *capture) lastCommit() trail.Commit {
 	return slices.MaxFunc(append(c.trails.lasts(), trail.Commit{ID: c.registration.Since}), byID)
 }
 
-func (c *capture) request() source.Request {
+// resumeAt is how far all trails hold the source's log.
+func (c *capture) resumeAt() trail.CommitID {
 	inAll := slices.MinFunc(c.trails.lasts(), byID).ID
+	return slices.MaxFunc([]trail.CommitID{c.saved.Position, inAll, c.registration.Since}, trail.CommitID.Compare)
+}
+
+// fit gives a spool the room that CACHEMGR allows.
+func (c *capture) fit(s *spool.Spool) {
+	running := c.live.Params().Running
+	s.Folder, s.MaxDisk = c.home.Path(cmp.Or(running.Spool.Folder, "dirtmp")), running.Spool.Disk
+	s.MaxMemory = min(cmp.Or(running.Spool.Memory, defaultCacheSize), cmp.Or(int64(running.MaxMegabytes)<<20/4, math.MaxInt64))
+}
+
+func (c *capture) request() source.Request {
 	req := source.Request{
 		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: c.lastCommit(), Timeline: c.saved.Timeline, Heard: c.saved.Heard,
-		Position: slices.MaxFunc([]trail.CommitID{c.saved.Position, inAll, c.registration.Since}, trail.CommitID.Compare),
+		Position: c.resumeAt(), Loading: c.loader.pending.stored().Tables, First: !c.started,
 		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls, Steady: c.steady,
 		Remember: func() error { return c.home.Registrations().Save(c.group, c.registration) },
 	}
-	if running := c.live.Params().Running; !running.Spool.Off && !c.spool.Failed() {
-		c.spool.Folder, c.spool.MaxDisk = c.home.Path(cmp.Or(running.Spool.Folder, "dirtmp")), running.Spool.Disk
-		c.spool.MaxMemory = min(cmp.Or(running.Spool.Memory, defaultCacheSize), cmp.Or(int64(running.MaxMegabytes)<<20/4, math.MaxInt64))
+	if !c.params.Running.Spool.Off && !c.spool.Failed() {
+		c.fit(&c.spool)
 		req.Spool = &c.spool
 	}
 	if !c.failing.IsZero() {
@@ -83,6 +98,9 @@ func (c *capture) request() source.Request {
 
 // connection captures over one connection to the source.
 func (c *capture) connection(ctx context.Context) error {
+	if err := c.loader.takeReloads(ctx); err != nil {
+		return err
+	}
 	stream, err := c.open(ctx, c.request())
 	if err != nil {
 		if c.failing = (time.Time{}); c.started && errors.Is(err, source.ErrStandby) {
@@ -117,7 +135,7 @@ func (c *capture) connection(ctx context.Context) error {
 	}
 	// However the stream ended, its whole transactions are kept, and the source
 	// sends the open one again from its start.
-	if err := c.sorter.abandon(); err != nil {
+	if err := c.abandon(); err != nil {
 		return err
 	}
 	if err := c.checkpoint(stream); err != nil {
@@ -132,40 +150,62 @@ func (c *capture) begin(ctx context.Context, stream source.Stream) (err error) {
 			return err
 		}
 	}
-	if !c.started {
-		if err := c.trails.each(func(o *output) error { return o.Start(stream.Source()) }); err != nil {
-			return err
-		}
-		c.started = true
+	if err := cmp.Or(c.startTrails(stream.Source()), c.loader.order(ctx, stream)); err != nil {
+		return err
 	}
-	c.sorter.learn(stream.Source())
 	// The timeline is on record before the trail holds anything from it.
 	return c.checkpoint(stream)
+}
+
+func (c *capture) startTrails(from trail.Source) error {
+	if c.sorter.learn(from); c.started {
+		return nil
+	}
+	err := c.trails.each(func(o *output) error { return o.Start(from) })
+	c.started = err == nil
+	return err
+}
+
+func (c *capture) abandon() error {
+	c.loader.abandon()
+	clear(c.loader.observed)
+	return c.sorter.abandon()
+}
+
+// hear takes note of what the stream knows at the present position.
+func (c *capture) hear(stream source.Stream) {
+	c.saved.Timeline, c.saved.Heard, c.streamTime = stream.Timeline(), stream.Heard(), stream.Heard().Add(-stream.Lag())
 }
 
 // checkpoint's order is what keeps a crash from losing changes: the trails,
 // then dirchk, and only then the source, which forgets what it is told.
 func (c *capture) checkpoint(stream source.Stream) error {
-	synced := slices.Clone(c.saved.Trails)
-	for i, out := range c.trails {
-		var err error
-		if synced[i].Synced, err = out.Sync(); err != nil {
-			return err
-		}
-	}
-	if err := c.sorter.sync(); err != nil {
-		return err
-	}
-	c.saved.Trails, c.saved.Position, c.saved.Timeline = synced, c.position, stream.Timeline()
-	c.saved.Heard = stream.Heard()
+	c.hear(stream)
 	if c.saved.Run.Checkpoint(stream.Lag()); stream.CatchingUp() && stream.Lag() == 0 { // it has returned nothing yet
 		c.saved.Run.Checkpoint(c.lag)
 	}
-	if err := c.save(); err != nil {
+	if err := c.persist(nil); err != nil {
 		return err
 	}
 	stream.Confirm(c.saved.Position)
 	c.log.Debug("checkpoint", "position", c.position, "changes", c.sorter.changes-c.changesSaved)
 	c.ticks, c.changesSaved = 0, c.sorter.changes
 	return nil
+}
+
+func (c *capture) persist(upcoming *home.UpcomingLoads) error {
+	synced := slices.Clone(c.saved.Trails)
+	for i, out := range c.trails {
+		var err error
+		if synced[i].Synced, err = out.Sync(); err != nil {
+			return err
+		}
+		out.firstStep = uint64(synced[i].Synced.Seq) * stepsPerFile
+	}
+	if err := c.sorter.sync(); err != nil {
+		return err
+	}
+	c.saved.Trails, c.saved.Position = synced, c.position
+	c.saved.Loads, c.saved.Upcoming, c.loader.unsaved = c.loader.pending.stored(), upcoming, false
+	return c.save()
 }

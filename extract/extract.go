@@ -94,7 +94,7 @@ func (c *capture) run(ctx context.Context, p *live.Process) error {
 		return err
 	}
 	defer discards.Close()
-	c.once = c.once || running.Once
+	c.once = c.once || running.Once || running.Load.Only
 	schedule := sqlexec.Schedule{Address: c.params.Database.Address, Scripts: running.Scripts, Forever: !c.once, Log: c.log}
 	return schedule.Around(ctx, func(ctx context.Context) error {
 		if err := c.openTrails(c.filesOf); err != nil {
@@ -128,15 +128,21 @@ func (c *capture) openTrails(filesOf func(home.Trail) (trail.Files, int64, error
 // captureAll fills the trails over as many connections as it takes.
 func (c *capture) captureAll(ctx context.Context, discards *report.Discards) error {
 	c.sorter = newSorter(c.live, c.trails, discards)
+	c.loader = newLoader(c)
+	attempt := c.connection
+	if c.params.Running.Load.Only {
+		attempt = c.loadOnly
+	}
 	c.counter = report.NewCounter(c.params.Running.Counts, c.log)
 	policy := retry.Policy{Forever: !c.once, Log: c.log, Troubled: c.live.Troubled, Progress: func() trail.CommitID { return c.saved.Position }}
 	err := policy.Do(ctx, func() error {
 		for {
-			if err := c.connection(ctx); !errors.Is(err, source.ErrReconnect) {
+			if err := attempt(ctx); !errors.Is(err, source.ErrReconnect) {
 				return err
 			}
 		}
 	})
+	c.loader.stop()
 	if closeErr := c.trails.each((*output).Close); closeErr != nil {
 		return closeErr
 	}
@@ -152,6 +158,9 @@ func (c *capture) captureAll(ctx context.Context, discards *report.Discards) err
 // configure reads the group's registration, and checks that it, the parameters
 // and the checkpoint agree.
 func (c *capture) configure() (err error) {
+	if c.params.Running.Load.Only = c.params.Running.Load.Only || c.saved.LoadOnly; c.params.Running.Load.Only {
+		return c.adoptFiles()
+	}
 	if c.registration, err = c.home.Registrations().Load(c.group); err != nil {
 		return err
 	}

@@ -6,7 +6,12 @@ import "github.com/trailgate/trailgate/trail"
 type output struct {
 	*trail.Writer
 	open bool // it has changes of the transaction in hand
+	// firstStep differs from file to file, and so from run to run. A reader that was ahead
+	// of a crash thus takes no new transaction of the Extract's own for one that it has had.
+	firstStep uint64
 }
+
+const stepsPerFile = 1_000_000
 
 type outputs []*output
 
@@ -19,9 +24,14 @@ func (all outputs) each(do func(*output) error) error {
 	return nil
 }
 
+// lasts returns how far each has the source's transactions. It has only the position if that is all that is known.
 func (all outputs) lasts() (commits []trail.Commit) {
 	for _, o := range all {
-		commits = append(commits, o.Last())
+		last := o.Last()
+		if last.ID.Step > 0 {
+			last = trail.Commit{ID: trail.CommitID{Epoch: last.ID.Epoch, LSN: last.ID.LSN}}
+		}
+		commits = append(commits, last)
 	}
 	return commits
 }
@@ -41,6 +51,12 @@ func (o *output) commit(rec *trail.Record) error {
 	}
 	o.open = false
 	return o.Write(rec)
+}
+
+func (o *output) commitOwn(after trail.CommitID, at time.Time) error {
+	id := slices.MaxFunc([]trail.CommitID{after, o.Last().ID}, trail.CommitID.Compare)
+	id.Step = max(id.Step, o.firstStep) + 1
+	return o.commit(&trail.Record{Op: trail.OpCommit, Commit: &trail.Commit{ID: id, Time: at}})
 }
 
 func (o *output) abandon() error {

@@ -22,17 +22,19 @@ func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*tra
 		return err
 	}
 	c.nextTick = time.Now().Add(time.Second)
-	for n := 0; ; n++ {
-		rec, err := stream.Next(ctx)
+	for n, paused := 0, true; ; n++ {
+		rec, err := c.loader.next(ctx, stream, paused)
 		if err != nil {
 			return err
 		}
 		if err := take(rec); err != nil {
 			return err
 		}
-		if !c.end.IsZero() && (rec == nil || rec.Op.Ends()) {
-			if done, err := stream.Passed(ctx, c.end); done || err != nil {
+		if paused = rec == nil; !c.end.IsZero() && (paused || rec.Op.Ends()) && c.loader.pending.none() {
+			if done, err := stream.Passed(ctx, c.end); err != nil {
 				return err
+			} else if done {
+				return c.sample(ctx, stream)
 			}
 		}
 		// The clock costs as much as a row.
@@ -54,7 +56,12 @@ func (c *capture) attend(ctx context.Context, stream source.Stream, paused bool)
 			return err
 		}
 	}
-	c.tell(paused && !stream.CatchingUp() && stream.Lag() < time.Second)
+	atEOF := paused && !stream.CatchingUp() && stream.Lag() < time.Second
+	if c.tell(atEOF); atEOF && time.Now().After(c.sampler.next) {
+		if err := c.sample(ctx, stream); err != nil {
+			return err
+		}
+	}
 	if err := c.yield(ctx, stream); err != nil {
 		return err
 	}
@@ -66,8 +73,10 @@ func (c *capture) attend(ctx context.Context, stream source.Stream, paused bool)
 }
 
 func (c *capture) tell(atEOF bool) {
+	load := c.loader.status()
 	c.live.Update(func(s *control.Status) {
-		s.Position, s.AtEOF, s.LagSeconds, s.Transactions = c.position, atEOF, max(c.lag, 0).Seconds(), c.sorter.transactions
+		s.Load = load
+		s.Position, s.AtEOF, s.LagSeconds, s.Transactions = c.position, atEOF && load == nil, max(c.lag, 0).Seconds(), c.sorter.transactions
 	})
 }
 
@@ -103,9 +112,15 @@ func (c *capture) write(ctx context.Context, rec *trail.Record, stream source.St
 		return c.change(ctx, rec, stream)
 	case rec.Op == trail.OpAbandon:
 		c.position = stream.Position()
-		return c.sorter.abandon()
+		return c.abandon()
 	case !end.IsZero() && !rec.Commit.Time.Before(end):
 		return errStop
+	}
+	if c.sorter.events&rule.IgnoreTransaction != 0 {
+		c.loader.abandon()
+		clear(c.loader.observed)
+	} else if err := c.loader.commit(rec.Commit, stream); err != nil {
+		return err
 	}
 	events, err := c.sorter.commit(rec)
 	if err != nil {
@@ -126,6 +141,25 @@ func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.S
 	if c.live.Orders().Tracing() {
 		place := stream.Place()
 		c.live.Trace(live.Change{XID: place.XID, Op: rec.Op, Table: rec.Table, Truncate: rec.Truncate, Position: place.ID, Time: place.Time})
+	}
+	l := c.loader
+	switch l.open = true; {
+	case rec.Op == trail.OpTruncate:
+		for _, table := range rec.Truncate.Tables {
+			l.disturb(l.present().byName[table.Name].OID)
+		}
+	case rec.Table.Name == ddl.Definitions && stream.FollowsSchema():
+		return l.redefine(rec)
+	case rec.Table.Name == heartbeat.Seed:
+	default:
+		if kept, err := l.keeps(rec); kept {
+			return err
+		}
+		if c.params.DDL.Mapped && !stream.FollowsSchema() {
+			if err := l.observe(ctx, rec.Table, stream); err != nil {
+				return err
+			}
+		}
 	}
 	return c.sorter.change(ctx, rec)
 }
@@ -158,13 +192,16 @@ func (c *capture) noteCommit(commit *trail.Commit) {
 // tick comes every second. Its checkpoint is the group commit: one fsync serves all that arrived since the last.
 func (c *capture) tick(ctx context.Context, stream source.Stream) (err error) {
 	c.counter.Note(c.sorter.changes)
+	if c.home.Reloads().Has(c.group) { // the next connection publishes them
+		return source.ErrReconnect
+	}
 	// On an idle source, no later transaction comes to end the run.
 	if end := c.params.Running.End; !end.IsZero() && c.end.IsZero() && stream.Heard().After(end) {
 		if c.end, err = stream.End(ctx); err != nil {
 			return err
 		}
 	}
-	if c.ticks++; c.ticks < c.live.Params().Running.CheckpointSeconds || c.position == c.saved.Position && c.ticks < idleCheckpointTicks {
+	if c.ticks++; c.ticks < c.live.Params().Running.CheckpointSeconds || c.position == c.saved.Position && !c.loader.unsaved && c.loader.round == nil && c.ticks < idleCheckpointTicks {
 		return nil
 	}
 	return c.checkpoint(stream)

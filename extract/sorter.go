@@ -36,6 +36,8 @@ type sorter struct {
 	log       hclog.Logger
 
 	fans   map[*trail.Table]fan
+	subjects map[trail.Name]*trail.Table
+	badRows int // of loads
 	mapped []mapping.Output
 	record trail.Record
 
@@ -54,7 +56,7 @@ func newSorter(p *live.Process, trails outputs, discards *report.Discards) *sort
 	s := &sorter{
 		params: params, meter: meter{book: p.Stats},
 		selection: mapping.Of(params), env: mapping.NewEnv(paramfile.Extract, params.Group, log), lookups: &lookups{params: params},
-		trails: trails, discards: discards, tally: report.Tally{}, log: log, fans: map[*trail.Table]fan{},
+		trails: trails, discards: discards, tally: report.Tally{}, log: log, fans: map[*trail.Table]fan{}, subjects: map[trail.Name]*trail.Table{},
 	}
 	s.env.Database = s.lookups
 	return s
@@ -180,6 +182,11 @@ func (s *sorter) respond(table *trail.Table, g *gauge, responses rule.Responses,
 	switch action := responses.To(failure.Code, rule.Default).Action; {
 	case failure.Fatal:
 		return failure
+	case action == rule.Abend && table.Loaded:
+		if s.badRows++; s.badRows > s.params.Running.Load.MaxBadRows {
+			return fmt.Errorf("%w. That is bad row %d of this run: correct the statement or the row, or raise INITIALLOADOPTIONS MAXBADROWS, and start again", failure, s.badRows)
+		}
+		return s.discard(table, g, failure.Message)
 	case action == rule.Abend:
 		return fmt.Errorf("%w. The slot stays before it: correct the statement, or give it REPERROR (DEFAULT, DISCARD), and start again", failure)
 	case action == rule.Discard:

@@ -30,6 +30,9 @@ type File struct {
 	Publications []string
 	// Rules are the TABLE or MAP statements, in order.
 	Rules []Rule
+	// Sequences are the SEQUENCE statements.
+	Sequences []Rule
+	DDL DDL
 	// Excludes name source tables that no rule selects.
 	Excludes []Pattern
 	Apply    Apply

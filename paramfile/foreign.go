@@ -6,7 +6,6 @@ package paramfile
 const (
 	oracleTuning = "it tunes Oracle or another kind of database"
 	noLoops      = "this release does not replicate in both directions"
-	noLoads      = "this release does not load the rows that tables already have"
 	noShipping   = "this release does not send trails to other machines; copy the files"
 	noFetching   = "a later query would mix newer values into the change; have the source log them with ADD TRANDATA … ALLCOLS"
 	noUserCode   = "Trailgate runs no code from outside itself"
@@ -53,9 +52,11 @@ var foreignParameters = []keyword{
 		"PTKCAPTUREQUEUESTATS PTKCAPTURETABLESTATS PTKMONITORFREQUENCY CPU DICTIONARY"),
 
 	refused("the credential store is in the home's dircrd, which may be a link to another folder", "CREDENTIALSTORELOCATION WALLETLOCATION"),
-	refused(noLoads, "SOURCEISTABLE SOURCEISFILE INITIALLOADOPTIONS EXTFILE RMTFILE RMTTASK BULKLOAD"),
-	refused("this release does not replicate schema changes or sequences",
-		"DDL DDLOPTIONS DDLERROR DDLSUBST DDLTABLE DDLRULETABLE MARKERTABLE NO_ABEND_ON_DDL ABEND_ON_DDL SEQUENCE MAPDERIVED NOMAPDERIVED DDLRULEHINT AUTOSCHEMAOPTIONS"),
+	refused("a load goes through a trail: use EXTFILE, and a Replicat", "RMTFILE RMTTASK"),
+	ignored("a load's rows are always applied by COPY", "BULKLOAD"),
+	refused("schema changes are captured as definitions, of which DDL selects; one that cannot be carried stops the group",
+		"DDLOPTIONS DDLERROR DDLSUBST NO_ABEND_ON_DDL ABEND_ON_DDL MAPDERIVED NOMAPDERIVED DDLRULEHINT AUTOSCHEMAOPTIONS"),
+	ignored("the tables that capture schema changes are in the schema trailgate_ddl", "DDLTABLE DDLRULETABLE MARKERTABLE"),
 	refused(noLoops, "GETREPLICATES IGNOREREPLICATES IGNOREAPPLOPS EXCLUDETAG TRACETABLE"),
 	refused(noShipping, "RMTHOST RMTHOSTOPTIONS RMTTRAIL PASSTHRU PASSTHRUMESSAGES"),
 	refused("this release does not encrypt trails", "ENCRYPTTRAIL DECRYPTTRAIL MASTERKEYNAME"),
@@ -91,7 +92,7 @@ var foreignDatabaseOptions = []keyword{
 	refused("one change would hit every equal row", "NOLIMITROWS"),
 	refused(noLoops, "SETTAG"),
 	refused("the address says where the database is", "HOST CONNECTIONPORT"),
-	refused(noLoads, "ENABLE_INSTANTIATION_FILTERING"),
+	refused("it reads what Oracle's import leaves; INITIALLOADOPTIONS USESNAPSHOT joins a load to its changes", "ENABLE_INSTANTIATION_FILTERING"),
 	ignored("BATCHSQL chooses its statements itself", "_BatchMechanism"),
 	ignored(oracleTuning, "INTEGRATEDPARAMS ALLOWUNUSEDCOLUMN ALLOWLOBDATATRUNCATE DISABLELOBCACHING FETCHBATCHSIZE FETCHLOBS NOFETCHLOBS FETCHCHECKFREQ FETCHTIMEOUT "+
 		"LOBBUFSIZE LOBWRITESIZE XMLBUFSIZE REPARSELOBSQL SKIPTEMPLOB NOSKIPTEMPLOB TRUSTEDCONNECTION USEODBC USEREPLICATIONUSER SHOWINFOMESSAGES SHOWWARNINGS DISABLECOMMITNOWAIT"),
@@ -102,7 +103,6 @@ var foreignStatementOptions = []keyword{
 	ignored("there is no coordinated Replicat, and all changes are applied in order", "THREAD THREADRANGE COORDINATED"),
 	ignored(oracleTuning, "INSERTAPPEND NOINSERTAPPEND MAPINVISIBLECOLUMNS MAPALLCOLUMNS NOMAPALLCOLUMNS"),
 	refused(noLoops, "COMPARECOLS RESOLVECONFLICT GETBEFORECOLS"),
-	refused(noLoads, "SQLPREDICATE"),
 	refused(noFetching, "FETCHCOLS FETCHCOLSEXCEPT FETCHMODCOLS FETCHMODCOLSEXCEPT FETCHBEFOREFILTER"),
 	refused(noUserCode, "EXITPARAM"),
 	refused(alwaysUTF8, "ATTRCHARSET COLCHARSET CHARSET"),

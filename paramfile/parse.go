@@ -53,8 +53,8 @@ type parser struct {
 	home     string
 	findings []*Finding
 	keyword  string // being read
-	// These are the places of the line that names the group, and of APPLY_PARALLELISM.
-	heading, parallelism *Finding
+	// These are the places of the line that names the group, of APPLY_PARALLELISM, and of EXTFILE's size.
+	heading, parallelism, fileSize *Finding
 
 	// rule is the statement being read or, between statements, what the next one starts as.
 	rule   Rule

@@ -116,3 +116,9 @@ func (p Pattern) hasWildcard(char rune) bool {
 func (p Pattern) Expand(schema, table string) (targetSchema, targetTable string) {
 	return p.schema.spell(strings.Clone, schema, "?"), p.table.spell(strings.Clone, table, "?")
 }
+
+// Like returns the two parts as patterns of SQL's LIKE.
+func (p Pattern) Like() (schema, table string) {
+	escape := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace
+	return p.schema.spell(escape, "%", "_"), p.table.spell(escape, "%", "_")
+}

@@ -63,7 +63,7 @@ func readAlias(p *parser, args *syntax.Args) {
 
 const maxTrails = 100
 
-func readTrail(p *parser, args *syntax.Args) {
+func (p *parser) readPrefix(args *syntax.Args) {
 	if p.Process = cmp.Or(p.Process, Extract); p.Process == Replicat && !p.Running.Special {
 		args.Failf("a Replicat gets its trail from ADD REPLICAT; EXTTRAIL stands here only after SPECIALRUN")
 	}
@@ -75,7 +75,10 @@ func readTrail(p *parser, args *syntax.Args) {
 		}
 		p.rule.Trail, p.Trails = len(p.Trails), append(p.Trails, trail)
 	}
-	if args.More() {
+}
+
+func readTrail(p *parser, args *syntax.Args) {
+	if p.readPrefix(args); args.More() {
 		args.Choice("FORMAT", "OBJECTDEFS", "NO_OBJECTDEFS", "TRAILBYTEORDER", "MEGABYTES")
 		p.noticef(args, "%s has no effect: a trail has one format, and ADD EXTTRAIL gives the size of its files", args.Shown())
 		args.SkipRest()

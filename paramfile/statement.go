@@ -35,7 +35,7 @@ var mappingOptions = slices.Concat([]keyword{
 		help: "As the parameter, for this statement."},
 }, statementSwitches, foreignStatementOptions)
 
-var statementOptions = slices.Concat(mappingOptions, []keyword{
+var statementOptions = slices.Concat(mappingOptions, readingOptions, []keyword{
 	{names: "MAPEXCEPTION", process: Replicat, arguments: "(TARGET schema.table [, option]...)", read: readMapException,
 		help: "The mapping for this statement's changes that REPERROR calls exceptions."},
 	{names: "EXCEPTIONSONLY", process: Replicat, read: func(p *parser, _ *syntax.Args) { p.exceptionsOnly = true },
@@ -82,7 +82,7 @@ func readExclude(suffix string) reader {
 			p.Excludes = append(p.Excludes, pattern)
 		}
 		if args.Accept("NORENAME") {
-			p.noticef(args, "NORENAME has no effect: schema changes are not replicated")
+			p.noticef(args, "NORENAME has no effect: a table that is renamed into the selection is loaded, and one that is renamed out of it is left")
 		}
 	}
 }

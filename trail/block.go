@@ -11,10 +11,10 @@ import (
 // A block is a header, then a zstd frame of records. The header is
 //
 //	magic(4) kind(1) flags(1) zero(2) stored(4) raw(4) offset(8) synced(8)
-//	epoch(4) lsn(8) latest(8) payload-crc(4) header-crc(4)
+//	epoch(4) lsn(8) step(8) latest(8) payload-crc(4) header-crc(4)
 const (
 	blockMagic      = "TGBK"
-	blockHeaderSize = 60
+	blockHeaderSize = 68
 	maxRaw          = 1 << 20
 	maxStored       = maxRaw + 4096 // zstd adds a little to what it cannot shrink
 )
@@ -69,6 +69,7 @@ func (b *block) appendHeader(dst []byte, salt uint32) []byte {
 	dst = order.AppendUint64(dst, uint64(b.synced))
 	dst = order.AppendUint32(dst, b.last.Epoch)
 	dst = order.AppendUint64(dst, b.last.LSN)
+	dst = order.AppendUint64(dst, b.last.Step)
 	dst = order.AppendUint64(dst, uint64(b.latest))
 	dst = order.AppendUint32(dst, b.crc)
 	return order.AppendUint32(dst, crc32.Update(salt, castagnoli, dst[start:]))
@@ -81,7 +82,7 @@ var (
 
 // parseBlock reads the header in h, wherever in the file it was found.
 func parseBlock(h []byte, salt uint32) (block, error) {
-	if string(h[:4]) != blockMagic || crc32.Update(salt, castagnoli, h[:56]) != order.Uint32(h[56:]) {
+	if string(h[:4]) != blockMagic || crc32.Update(salt, castagnoli, h[:64]) != order.Uint32(h[64:]) {
 		return block{}, errHeaderCRC
 	}
 	return block{
@@ -92,10 +93,10 @@ func parseBlock(h []byte, salt uint32) (block, error) {
 		offset: int64(order.Uint64(h[16:])),
 		synced: int64(order.Uint64(h[24:])),
 		progress: progress{
-			last:   CommitID{Epoch: order.Uint32(h[32:]), LSN: order.Uint64(h[36:])},
-			latest: int64(order.Uint64(h[44:])),
+			last:   CommitID{Epoch: order.Uint32(h[32:]), LSN: order.Uint64(h[36:]), Step: order.Uint64(h[44:])},
+			latest: int64(order.Uint64(h[52:])),
 		},
-		crc: order.Uint32(h[52:]),
+		crc: order.Uint32(h[60:]),
 	}, nil
 }
 

@@ -90,6 +90,9 @@ func decodeCommit(body []byte) (Commit, error) {
 	c.Time = time.UnixMicro(f.varint()).UTC()
 	c.XID = f.uvarint()
 	c.Token = append(c.Token, f.bytes(f.uvarint())...)
+	if len(f.rest) > 0 {
+		c.ID.Step = f.uvarint()
+	}
 	if epoch == 0 || epoch > math.MaxUint32 {
 		f.fail()
 	}
@@ -133,6 +136,8 @@ func (d *decoder) decode(typ byte, body []byte) (rec *Record, err error) {
 		err = d.decodeRow(body)
 	case OpTruncate:
 		err = d.decodeTruncate(body)
+	case OpLoad, OpSchema, OpSequence:
+		err = d.decodeDirective(body)
 	case OpCommit:
 		d.record.Commit = &d.commit
 		d.commit, err = decodeCommit(body)
@@ -197,6 +202,14 @@ func (d *decoder) decodeTruncate(body []byte) error {
 	}
 	d.record.Truncate = t
 	return f.err
+}
+
+func (d *decoder) decodeDirective(body []byte) error {
+	f, rec := fields{rest: body}, &d.record
+	if rec.Table = d.layouts[f.uvarint()]; rec.Table == nil || json.Unmarshal(f.rest, &rec.Directive) != nil || !rec.Directive.suits(rec.Op) {
+		return errMalformed
+	}
+	return nil
 }
 
 // decodeEnd reports whether the record ends a transaction, and returns its

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// A record is type(1) | length(uvarint) | body. Types 1 to 6 are the Ops.
+// A record is type(1) | length(uvarint) | body. An Op is the type of its records.
 const (
 	typeLayout   = 7
 	typeOptional = 0x80 // from here up, a reader skips the types it does not know
@@ -58,5 +58,8 @@ func appendCommit(dst []byte, c *Commit) []byte {
 	dst = binary.AppendVarint(dst, c.Time.UnixMicro())
 	dst = binary.AppendUvarint(dst, c.XID)
 	dst = binary.AppendUvarint(dst, uint64(len(c.Token)))
-	return append(dst, c.Token...)
+	if dst = append(dst, c.Token...); c.ID.Step > 0 {
+		dst = binary.AppendUvarint(dst, c.ID.Step)
+	}
+	return dst
 }

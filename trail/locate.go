@@ -41,7 +41,7 @@ func (f Files) Before(p Position) (CommitID, error) {
 		last = b.last
 	}
 	// The zero ID would ask for the trail's first file.
-	return CommitID{Epoch: max(last.Epoch, 1), LSN: last.LSN}, nil
+	return CommitID{Epoch: max(last.Epoch, 1), LSN: last.LSN, Step: last.Step}, nil
 }
 
 // FirstNeeded returns the first file that a Reader needs in order to start

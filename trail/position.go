@@ -25,6 +25,9 @@ type CommitID struct {
 	Epoch uint32
 	// LSN is the commit's position in the source's log.
 	LSN uint64
+	// Step is zero unless the Extract has made the transaction itself, as for a load.
+	// It then orders those that follow the source's up to LSN.
+	Step uint64
 }
 
 // IsZero reports whether id names no transaction.
@@ -32,20 +35,33 @@ func (id CommitID) IsZero() bool { return id == CommitID{} }
 
 // Compare orders transactions as they committed.
 func (id CommitID) Compare(other CommitID) int {
-	return cmp.Or(cmp.Compare(id.Epoch, other.Epoch), cmp.Compare(id.LSN, other.LSN))
+	return cmp.Or(cmp.Compare(id.Epoch, other.Epoch), cmp.Compare(id.LSN, other.LSN), cmp.Compare(id.Step, other.Step))
+}
+
+// Previous returns the ID after which a Reader starts with this transaction.
+func (id CommitID) Previous() CommitID {
+	if id.Step > 0 {
+		id.Step--
+	} else {
+		id.LSN = max(id.LSN, 1) - 1
+	}
+	return id
 }
 
 // String writes the LSN as PostgreSQL does, "0/1A2B", and puts any epoch but
-// the first before it: "2:0/1A2B".
+// the first before it: "2:0/1A2B". A Step comes last: "0/1A2B+3".
 func (id CommitID) String() string {
 	lsn := fmt.Sprintf("%X/%X", id.LSN>>32, uint32(id.LSN))
+	if id.Step > 0 {
+		lsn += fmt.Sprint("+", id.Step)
+	}
 	if id.Epoch > 1 {
 		return fmt.Sprintf("%d:%s", id.Epoch, lsn)
 	}
 	return lsn
 }
 
-var commitIDSyntax = regexp.MustCompile(`^(?:([1-9][0-9]{0,8}):)?([[:xdigit:]]{1,8})/([[:xdigit:]]{1,8})$`)
+var commitIDSyntax = regexp.MustCompile(`^(?:([1-9][0-9]{0,8}):)?([[:xdigit:]]{1,8})/([[:xdigit:]]{1,8})(?:\+([1-9][0-9]{0,18}))?$`)
 
 // ParseCommitID reads what String writes.
 func ParseCommitID(s string) (CommitID, error) {
@@ -57,7 +73,8 @@ func ParseCommitID(s string) (CommitID, error) {
 	epoch, _ := strconv.ParseUint(cmp.Or(m[1], "1"), 10, 32)
 	high, _ := strconv.ParseUint(m[2], 16, 32)
 	low, _ := strconv.ParseUint(m[3], 16, 32)
-	return CommitID{Epoch: uint32(epoch), LSN: high<<32 | low}, nil
+	step, _ := strconv.ParseUint(cmp.Or(m[4], "0"), 10, 64)
+	return CommitID{Epoch: uint32(epoch), LSN: high<<32 | low, Step: step}, nil
 }
 
 // MarshalText is String, with the zero CommitID as the empty text.

@@ -18,13 +18,23 @@ const (
 	OpCommit
 	// OpAbandon voids them. If they did commit, they come again in full.
 	OpAbandon
+	_ // a layout, which is no Record
+	// These three have a Directive.
+	OpLoad
+	OpSchema
+	OpSequence
 )
 
+var opNames = [...]string{
+	OpInsert: "INSERT", OpUpdate: "UPDATE", OpDelete: "DELETE", OpTruncate: "TRUNCATE", OpCommit: "COMMIT", OpAbandon: "ABANDON",
+	OpLoad: "LOAD", OpSchema: "DDL", OpSequence: "SEQUENCE",
+}
+
 func (op Op) String() string {
-	if op < OpInsert || op > OpAbandon {
+	if int(op) >= len(opNames) || opNames[op] == "" {
 		return fmt.Sprintf("Op(%d)", uint8(op))
 	}
-	return [...]string{"INSERT", "UPDATE", "DELETE", "TRUNCATE", "COMMIT", "ABANDON"}[op-1]
+	return opNames[op]
 }
 
 // Ends reports whether op ends a transaction.
@@ -33,7 +43,8 @@ func (op Op) Ends() bool { return op == OpCommit || op == OpAbandon }
 // Record is one change, or the end of a transaction.
 type Record struct {
 	Op Op
-	// Table is the changed table of an insert, update or delete.
+	// Table is the changed table of an insert, update or delete. Beside a
+	// Directive it is what that is about, and has no columns.
 	Table *Table
 	// Old and New are empty, or hold one value for each column of Table. An
 	// update has no Old if the source sent none; its key is then in New.
@@ -42,6 +53,8 @@ type Record struct {
 	Tokens []Value
 	// Truncate is set for OpTruncate.
 	Truncate *Truncate
+	// Directive is set for OpLoad, OpSchema and OpSequence. It stays valid.
+	Directive *Directive
 	// Commit is set for OpCommit.
 	Commit *Commit
 	// Position is the start of the block that holds the record. A Reader

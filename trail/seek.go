@@ -80,7 +80,7 @@ func (r *Reader) startFile() (header, error) {
 
 func (r *Reader) gapBefore(first header) error {
 	gap := &GapError{First: r.files.Path(first.Seq), Needs: r.files.Path(first.Seq - 1)}
-	gap.Earliest = CommitID{Epoch: max(first.Last.ID.Epoch, 1), LSN: first.Last.ID.LSN}
+	gap.Earliest = CommitID{Epoch: max(first.Last.ID.Epoch, 1), LSN: first.Last.ID.LSN, Step: first.Last.ID.Step}
 	if !first.Continues {
 		return gap
 	}

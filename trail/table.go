@@ -52,7 +52,9 @@ type Table struct {
 	Bound string `json:"bound,omitempty"`
 	// Inherited is set if other tables inherit from this one.
 	Inherited bool `json:"inherited,omitempty"`
-	// Partial is set, in a truncate, if only some of the rows that go by this name are gone.
+	// Loaded is set if its inserts are the rows of a load.
+	Loaded bool `json:"loaded,omitempty"`
+	// Partial is set, in a truncate or a load, if only some of the rows that go by this name are gone.
 	Partial bool `json:"partial,omitempty"`
 	// Tokens are the values that each change has beside its rows.
 	Tokens []Token `json:"tokens,omitempty"`

@@ -85,6 +85,8 @@ func (w *Writer) Write(rec *Record) error {
 	switch rec.Op {
 	case OpTruncate:
 		w.writeTruncate(rec.Truncate)
+	case OpLoad, OpSchema, OpSequence:
+		w.writeDirective(rec)
 	case OpCommit, OpAbandon:
 		w.writeEnd(rec)
 	default:
@@ -100,7 +102,7 @@ func (w *Writer) check(rec *Record) error {
 		return w.err
 	case w.file == nil:
 		return errors.New("the trail writer is not started")
-	case rec.Op == OpAbandon, rec.Op == OpTruncate && rec.Truncate != nil:
+	case rec.Op == OpAbandon, rec.Op == OpTruncate && rec.Truncate != nil, rec.Directive.suits(rec.Op) && rec.Table != nil:
 		return nil
 	case rec.Op == OpCommit && rec.Commit != nil:
 		if id := rec.Commit.ID; id.Epoch == 0 || id.Compare(w.last.ID) <= 0 {
@@ -136,6 +138,16 @@ func (w *Writer) writeTruncate(t *Truncate) {
 		body = binary.AppendUvarint(body, w.declare(table))
 	}
 	w.writeSmall(byte(OpTruncate), body)
+}
+
+func (w *Writer) writeDirective(rec *Record) {
+	text, err := json.Marshal(rec.Directive)
+	w.fail(err)
+	body := append(binary.AppendUvarint(nil, w.declare(rec.Table)), text...)
+	w.beginRecord(byte(rec.Op), len(body))
+	if w.raw = append(w.raw, body...); len(w.raw) > maxRaw {
+		w.writeBlocks()
+	}
 }
 
 func (w *Writer) writeEnd(rec *Record) {

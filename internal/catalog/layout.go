@@ -48,3 +48,16 @@ func (t *Table) Complete(layout *trail.Table) {
 		}
 	}
 }
+
+// Layout returns the table as a stream would give it now. Stored says whether that sends stored generated columns.
+func (t *Table) Layout(stored bool) *trail.Table {
+	layout := &trail.Table{Name: t.Name, Identity: t.Identity}
+	for _, c := range t.Columns {
+		if !c.Generated || stored && !c.Virtual {
+			layout.Columns = append(layout.Columns, trail.Column{Name: c.Name, Type: c.Type})
+		}
+	}
+	t.MarkIdentity(layout)
+	t.Complete(layout)
+	return layout
+}

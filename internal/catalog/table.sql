@@ -28,6 +28,7 @@ SELECT json_build_object(
   'columns', (
     SELECT json_agg(json_build_object(
       'name', a.attname,
+      'number', a.attnum,
       'not_null', a.attnotnull,
       'has_default', a.atthasdef OR a.attidentity <> '' OR (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = a.atttypid),
       'generated', attgenerated <> '',

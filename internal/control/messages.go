@@ -63,6 +63,8 @@ type Status struct {
 	// Fallbacks counts the batches that were applied again in parts.
 	Fallbacks int64     `json:"fallbacks"`
 	Heartbeat Heartbeat `json:"heartbeat,omitzero"`
+	// Load is nil unless an Extract has tables to load.
+	Load *Load `json:"load,omitempty"`
 	// Address is where a Manager listens.
 	Address string `json:"address,omitempty"`
 }
@@ -71,4 +73,31 @@ type Status struct {
 type Heartbeat struct {
 	Sent    time.Time `json:"sent"`
 	Applied time.Time `json:"applied"`
+}
+
+// Load is how far an Extract has read the tables of its present snapshot.
+type Load struct {
+	TablesLeft int   `json:"tables_left"`
+	Rows       int64 `json:"rows"`
+	// Fraction and SecondsLeft are estimates, and zero until it has begun.
+	Fraction    float64 `json:"fraction"`
+	SecondsLeft float64 `json:"seconds_left"`
+	// Tables are those being read.
+	Tables []TableLoad `json:"tables,omitempty"`
+}
+
+// TableLoad is the same for one table.
+type TableLoad struct {
+	Table    trail.Name `json:"table"`
+	Rows     int64      `json:"rows"`
+	Estimate int64      `json:"estimated_rows"`
+}
+
+func (l *Load) String() string {
+	if l.Fraction == 0 {
+		return fmt.Sprintf("%d tables to load, waiting for a snapshot", l.TablesLeft)
+	}
+	const width = 20
+	bar := strings.Repeat("#", int(l.Fraction*width))
+	return fmt.Sprintf("[%-*s] %2.0f%%, %d rows read, %d tables and about %s left", width, bar, 100*l.Fraction, l.Rows, l.TablesLeft, time.Duration(l.SecondsLeft)*time.Second)
 }

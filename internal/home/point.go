@@ -26,6 +26,14 @@ func (p Point) String() string {
 	return trail.CommitID{LSN: p.LSN}.String()
 }
 
+// Exact is String, with all of a time's digits.
+func (p Point) Exact() string {
+	if p.LSN == 0 {
+		return p.Time.UTC().Format(time.RFC3339Nano)
+	}
+	return p.String()
+}
+
 // Passed reports whether p, which has both fields, lies beyond another point.
 func (p Point) Passed(other Point) bool {
 	if other.LSN != 0 {

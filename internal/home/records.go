@@ -20,6 +20,11 @@ type Extract struct {
 	Committed time.Time `json:"committed,omitzero"`
 	// Begin, until capture gets there, is the point before which all is skipped.
 	Begin Point `json:"begin,omitzero"`
+	// Loads hold at Position.
+	Loads Loads `json:"loads,omitzero"`
+	Upcoming *UpcomingLoads `json:"upcoming_loads,omitempty"`
+	// LoadOnly is set if it was added with SOURCEISTABLE.
+	LoadOnly bool `json:"load_only,omitempty"`
 	Setup Setup `json:"setup,omitzero"`
 	Run   Run   `json:"run"`
 }

@@ -67,7 +67,7 @@ func (b *Branch) bindDefaults(to *Destination) error {
 		}
 	}
 	for i, c := range b.table.Columns {
-		if !b.passesByName(c.Name) {
+		if !passesByName(b.options, c.Name) {
 			continue
 		}
 		name := matchName(o.ColumnMatches, c.Name, to)
@@ -84,8 +84,7 @@ func (b *Branch) bindDefaults(to *Destination) error {
 	return nil
 }
 
-func (b *Branch) passesByName(name string) bool {
-	o := b.options
+func passesByName(o *rule.Options, name string) bool {
 	return (o.Map == nil || o.Map.UseDefaults) && (o.Columns == nil || slices.Contains(o.Columns, name) != o.Except)
 }
 
@@ -158,7 +157,7 @@ func (b *Branch) bindAssignments(to *Destination) error {
 func (b *Branch) layout() *trail.Table {
 	layout := *b.table
 	layout.Columns, layout.Tokens = nil, nil
-	layout.Unsent = slices.DeleteFunc(slices.Clone(layout.Unsent), func(name string) bool { return b.shape.index(name) >= 0 || !b.passesByName(name) })
+	layout.Unsent = slices.DeleteFunc(slices.Clone(layout.Unsent), func(name string) bool { return b.shape.index(name) >= 0 || !passesByName(b.options, name) })
 	if b.shape.key != nil && (b.env.process != extract || layout.Identity != trail.IdentityFull) {
 		layout.Identity = trail.IdentityIndex
 	}

@@ -11,8 +11,14 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// OwnSchema holds Trailgate's own tables, which no wildcard selects.
-const OwnSchema = "trailgate"
+// These hold Trailgate's own tables, which no wildcard selects. Only a superuser may write to the second.
+const (
+	OwnSchema = "trailgate"
+	DDLSchema = "trailgate_ddl"
+)
+
+// IsOwn reports whether a table is in one of those.
+func IsOwn(name trail.Name) bool { return name.Schema == OwnSchema || name.Schema == DDLSchema }
 
 // Selection is a group's rules and exclusions.
 type Selection struct {
@@ -60,7 +66,7 @@ func (s Selection) MatchesOf(r catalog.Relation) []Match {
 
 // Selects reports whether a pattern names a table.
 func Selects(p paramfile.Pattern, name trail.Name) bool {
-	return p.Match(name.Schema, name.Table) && (name.Schema != OwnSchema || !p.IsWildcard())
+	return p.Match(name.Schema, name.Table) && (!IsOwn(name) || !p.IsWildcard())
 }
 
 // Excluded reports whether a table is left out by its own name or by an ancestor's.
@@ -68,8 +74,16 @@ func (s Selection) Excluded(name trail.Name, ancestors []trail.Name) bool {
 	return excludes(s.Excludes, append([]trail.Name{name}, ancestors...))
 }
 
+// ExcludesOf returns the exclusions that hold for a rule.
+func (s Selection) ExcludesOf(rule paramfile.Rule) []paramfile.Pattern {
+	if s.spareNamed && !rule.Source.IsWildcard() {
+		return nil
+	}
+	return slices.Concat(s.Excludes, rule.Excludes)
+}
+
 func (s Selection) keepsOut(rule paramfile.Rule, lineage ...trail.Name) bool {
-	return (!s.spareNamed || rule.Source.IsWildcard()) && (excludes(s.Excludes, lineage) || excludes(rule.Excludes, lineage))
+	return excludes(s.ExcludesOf(rule), lineage)
 }
 
 func excludes(patterns []paramfile.Pattern, names []trail.Name) bool {

@@ -105,3 +105,9 @@ func (w Way) Owns(table *trail.Table, to *Destination) bool {
 		return !readsRow && slices.Contains(keys, a.Name)
 	})
 }
+
+// MayRead reports whether a statement may need a column's values.
+func MayRead(r paramfile.Rule, column string) bool {
+	o := &r.Options
+	return passesByName(o, column) || o.Map != nil || len(o.Filters)+len(o.Tokens)+len(o.Lookups) > 0
+}

@@ -40,7 +40,7 @@ func (r Rig) Verify(ctx context.Context) ([]Digest, error) {
 		return nil, err
 	}
 	var digests []Digest
-	for _, relation := range slices.DeleteFunc(relations, func(r catalog.Relation) bool { return r.Ancestors != nil || r.Name.Schema == mapping.OwnSchema }) {
+	for _, relation := range slices.DeleteFunc(relations, func(r catalog.Relation) bool { return r.Ancestors != nil || mapping.IsOwn(r.Name) }) {
 		digest, err := verifyTable(ctx, source, target, relation.Name)
 		if err != nil {
 			return nil, err

@@ -37,6 +37,7 @@ type Options struct {
 	Tokens  []Assignment
 	Lookups []Lookup
 	Events  Events
+	Reading Reading
 
 	// NeedsCommit is set if a change cannot be dealt with before its commit is known.
 	NeedsCommit bool

@@ -11,14 +11,14 @@ import (
 // position. Only its transactions tell the two apart.
 func (s *stream) audit(ctx context.Context) error {
 	goal, last := s.request.Furthest(s.start.Position), s.request.LastCommit
-	same := last.ID.Compare(s.position) <= 0
+	same := last.ID.Compare(s.position) <= 0 || last.Time.IsZero() // the Extract made that one
 	for s.position.Compare(goal) < 0 && ctx.Err() == nil {
 		rec, err := s.Next(ctx)
 		switch {
 		case err != nil:
 			return err
 		case rec == nil:
-		case rec.Commit.ID == last.ID:
+		case rec.Commit.ID == last.ID && !last.Time.IsZero():
 			same = rec.Commit.XID == last.XID && rec.Commit.Time.Equal(last.Time)
 		case rec.Commit.ID.Compare(last.ID) > 0 && rec.Commit.ID.Compare(goal) <= 0 && rec.Commit.Time.After(s.request.Heard):
 			return restored(fmt.Sprintf("transaction %s committed after the Extract had passed that position", rec.Commit.ID))

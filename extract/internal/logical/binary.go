@@ -94,7 +94,7 @@ func (p *binaryPlugin) layout(ctx context.Context, rel *pgoutput.Relation) (*tra
 	}
 	depth := len(now.Ancestors)
 	if now.Name = rel.Name; !s.wants(now, earlier) {
-		if dropped && len(earlier) == 0 {
+		if dropped && len(earlier) == 0 && !s.followsSchema {
 			s.Log.Warn("skipping a published table that has since been dropped; no TABLE statement names it", "table", rel.Name)
 		}
 		return nil, nil

@@ -41,9 +41,17 @@ type publishing struct {
 }
 
 // checkCoverage makes sure that the source sends all changes of every selected table.
+// A table may have been altered since the inventory was made, so a gap counts only if it is found twice.
 func (s *server) checkCoverage(ctx context.Context, inv inventory, publications []string) error {
+	first, err := s.gaps(ctx, inv, publications)
+	if len(first) == 0 {
+		return err
+	}
+	if inv, err = s.inventory(ctx, inv.selection, inv.plugin); err != nil {
+		return err
+	}
 	gaps, err := s.gaps(ctx, inv, publications)
-	return cmp.Or(err, refusal(gaps))
+	return cmp.Or(err, refusal(slices.DeleteFunc(gaps, func(f finding.Finding) bool { return !slices.Contains(first, f) })))
 }
 
 func (s *server) gaps(ctx context.Context, inv inventory, publications []string) (all []finding.Finding, err error) {

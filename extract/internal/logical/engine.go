@@ -50,6 +50,8 @@ type Engine interface {
 	// unless the server shows that it would not follow the trail without a gap.
 	// It reports whether the slot was there already.
 	TakeOver(context.Context, Succession) (carried bool, err error)
+	// Snapshot returns one of the present, whose hand-over is exact.
+	Snapshot(ctx context.Context, address string) (*snapshot.Snapshot, error)
 	// Lingers is how long a slot may count as active after its reader has left.
 	Lingers() time.Duration
 	// Resume returns the request's slot, if that can go on without a gap.

@@ -49,7 +49,7 @@ func (s *stream) remember(ctx context.Context, relations []catalog.Relation) (er
 					return err
 				}
 			}
-			if then.Until = end; exists {
+			if then.Until = end; exists && !s.followsSchema {
 				s.warnOfDrift(then, now)
 			}
 		}
@@ -105,5 +105,5 @@ func (s *stream) wants(table *catalog.Table, earlier []home.KnownTable) bool {
 			table.Ancestors = then.Ancestors
 		}
 	}
-	return len(s.selection.MatchesOf(table.Relation)) > 0 || table.Name == heartbeat.Seed
+	return len(s.selection.MatchesOf(table.Relation)) > 0 || table.Name == heartbeat.Seed || table.Name == ddl.Definitions && s.followsSchema
 }

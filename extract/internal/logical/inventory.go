@@ -135,7 +135,7 @@ func (s *stream) checkTables(ctx context.Context) error {
 		err = s.remember(ctx, inv.all)
 	}
 	if err == nil {
-		err = s.checkCoverage(ctx, inv, s.publications)
+		err = cmp.Or(s.checkFollowing(ctx), s.checkCoverage(ctx, inv, s.publications))
 	}
 	if err != nil {
 		return err

@@ -59,11 +59,15 @@ func (s *stream) open(ctx context.Context, audit bool) (err error) {
 	if s.plugin, err = s.newPlugin(); err != nil {
 		return err
 	}
-	if err := s.checkTables(ctx); err != nil {
-		return err
+	for _, step := range []func(context.Context) error{s.startFollowing, s.publishPending, s.checkTables} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
 	if viaRoot, err := s.publishesViaRoot(ctx, s.publications); err != nil {
 		return err
+	} else if viaRoot && (len(s.request.Loading) > 0 || s.request.Params.Running.Load.Snapshot) {
+		return errViaRoot
 	} else if viaRoot {
 		s.Log.Warn("a publication has publish_via_partition_root, so the source sends nothing when a single partition is truncated")
 	}

@@ -28,7 +28,7 @@ func (s *server) publishesPartitioned() bool {
 // selection, those are all that are safe to publish.
 func (inv inventory) publishable(partitioned bool) (tables []catalog.Relation, err error) {
 	wanted := func(r catalog.Relation) bool {
-		return inv.obstacle(r).Message == "" && r.Owned && r.Name.Schema != mapping.OwnSchema && !r.Checkpoints
+		return inv.obstacle(r).Message == "" && r.Owned && !mapping.IsOwn(r.Name) && !r.Checkpoints
 	}
 	if len(inv.selection.Rules) > 0 {
 		if err := refusal(inv.obstacles()); err != nil {

@@ -49,7 +49,7 @@ func (r Registrar) Register(ctx context.Context, plugin string, params *paramfil
 	if err := r.Records.Save(r.Group, reg); err != nil {
 		return reg, err
 	}
-	if err = r.create(ctx, s, &reg, inv, publish); err != nil {
+	if err = r.create(ctx, s, &reg, inv, publish, params); err != nil {
 		s.close()
 		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
@@ -82,16 +82,25 @@ func (s *server) prepare(ctx context.Context, plugin string, params *paramfile.F
 	return inv, nil, err
 }
 
-func (r Registrar) create(ctx context.Context, s *server, reg *home.Registration, inv inventory, publish []catalog.Relation) error {
+func (r Registrar) create(ctx context.Context, s *server, reg *home.Registration, inv inventory, publish []catalog.Relation, params *paramfile.File) error {
 	// The slot reads the catalog as of its own position, so it comes last.
 	if len(publish) > 0 {
 		if err := s.createPublication(ctx, r.Group, reg.Publication, publish); err != nil {
 			return err
 		}
 	}
+	obstacle, err := s.followSchema(ctx, params, reg)
+	if err != nil {
+		return err
+	}
 	reg.Tables = knownTables(inv.all)
 	if err := s.engine.CreateSlot(ctx, reg, inv.selected()); err != nil {
 		return err
+	}
+	if params.DDL.Mapped && obstacle == "" { // the slot has waited for the transactions that were older than the triggers
+		if err := ddl.Review(ctx, s.SQL); err != nil {
+			return err
+		}
 	}
 	if err := s.SQL.QueryRow(ctx, `SELECT now()`).Scan(&reg.Created); err != nil {
 		return err
@@ -142,6 +151,11 @@ func (r Registrar) unregister(ctx context.Context, evict bool) (home.Registratio
 		if err := session.DDL(ctx, s.SQL, "DROP PUBLICATION IF EXISTS "+session.Identifier(reg.Publication)); err != nil {
 			return reg, fmt.Errorf("slot %s is dropped, but its publication is not: %w", reg.Slot, err)
 		}
+	}
+	if err := ddl.Leave(ctx, s.SQL); errors.Is(err, ddl.ErrNotAllowed) {
+		r.Log.Warn("the role may not remove the event triggers: if no other Extract needs them, have a superuser run DROP SCHEMA trailgate_ddl CASCADE")
+	} else if err != nil {
+		return reg, fmt.Errorf("slot %s is dropped, but the event triggers are not: %w", reg.Slot, err)
 	}
 	return reg, r.Records.Delete(r.Group)
 }

@@ -40,6 +40,7 @@ type stream struct {
 	selection    mapping.Selection
 	publications []string
 	monetary     string
+	followsSchema bool
 	slot         Slot
 	start        Start
 	from         pglogrepl.LSN // no commit that starts before it is wanted

@@ -73,24 +73,19 @@ func (s *server) validateTables(ctx context.Context, inv inventory, params *para
 }
 
 func (s *server) layouts(ctx context.Context, inv inventory) (all []*trail.Table, err error) {
-	sendsStored := inv.plugin == TestDecoding || session.VersionOf(s.SQL).Postgres >= withGeneratedColumns
 	for _, selected := range inv.selected() {
 		table, err := catalog.ByOID(ctx, s.SQL, selected.OID)
 		if err != nil {
 			return nil, err
 		}
-		if table == nil {
-			continue
+		if table != nil {
+			all = append(all, table.Layout(s.sendsStored(inv.plugin)))
 		}
-		layout := &trail.Table{Name: table.Name, Identity: table.Identity}
-		for _, c := range table.Columns {
-			if !c.Generated || sendsStored && !c.Virtual {
-				layout.Columns = append(layout.Columns, trail.Column{Name: c.Name, Type: c.Type})
-			}
-		}
-		table.MarkIdentity(layout)
-		table.Complete(layout)
-		all = append(all, layout)
 	}
 	return all, nil
+}
+
+// sendsStored reports whether changes have their stored generated columns.
+func (s *server) sendsStored(plugin string) bool {
+	return plugin == TestDecoding || session.VersionOf(s.SQL).Postgres >= withGeneratedColumns
 }

@@ -3,6 +3,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -107,27 +108,40 @@ func (e *engine) CreateSlot(ctx context.Context, reg *home.Registration, _ []log
 	if session.VersionOf(e.SQL).Postgres >= withFailoverSlots {
 		options.SnapshotAction = "(SNAPSHOT 'nothing', FAILOVER true)"
 	}
-	var slot pglogrepl.CreateReplicationSlotResult
-	done := make(chan error, 1)
+	slot, err := e.createSlot(ctx, reg.Slot, reg.Plugin, options)
+	if session.Code(err) == session.UndefinedFile {
+		return fmt.Errorf("the source lacks the plugin (%w): install PostgreSQL's contrib package there, or use PGPLUGINTYPE pgoutput", err)
+	}
+	if err != nil {
+		return err
+	}
+	start, err := pglogrepl.ParseLSN(slot.ConsistentPoint)
+	reg.Since, reg.Timeline = logical.Before(start, 1), e.system.Timeline
+	return err
+}
+
+// Snapshot makes a slot that ends with the link. Only a slot gives a snapshot and its place in the log together.
+func (e *engine) Snapshot(ctx context.Context, address string) (*snapshot.Snapshot, error) {
+	name := "trailgate_load_" + strings.ToLower(rand.Text())
+	slot, err := e.createSlot(ctx, name, logical.PGOutput, pglogrepl.CreateReplicationSlotOptions{Temporary: true, Mode: pglogrepl.LogicalReplication, SnapshotAction: "EXPORT_SNAPSHOT"})
+	if err != nil {
+		return nil, fmt.Errorf("a load needs a replication slot of its own for a moment: %w", err)
+	}
+	return snapshot.OfSlot(ctx, address, slot.SnapshotName, slot.ConsistentPoint)
+}
+
+func (e *engine) createSlot(ctx context.Context, name, plugin string, options pglogrepl.CreateReplicationSlotOptions) (slot pglogrepl.CreateReplicationSlotResult, err error) {
+	done := make(chan struct{})
 	go func() {
-		var err error
-		slot, err = pglogrepl.CreateReplicationSlot(ctx, e.Replication, reg.Slot, reg.Plugin, options)
-		done <- err
+		defer close(done)
+		slot, err = pglogrepl.CreateReplicationSlot(ctx, e.Replication, name, plugin, options)
 	}()
 	for wait := 2 * time.Second; ; wait *= 2 {
 		select {
 		case <-time.After(wait):
 			e.Log.Warn("the slot can be made only when these transactions end", "transactions", e.openTransactions(ctx))
-		case err := <-done:
-			if session.Code(err) == session.UndefinedFile {
-				return fmt.Errorf("the source lacks the plugin (%w): install PostgreSQL's contrib package there, or use PGPLUGINTYPE pgoutput", err)
-			}
-			if err != nil {
-				return err
-			}
-			start, err := pglogrepl.ParseLSN(slot.ConsistentPoint)
-			reg.Since, reg.Timeline = logical.Before(start, 1), e.system.Timeline
-			return err
+		case <-done:
+			return slot, err
 		}
 	}
 }

@@ -29,7 +29,7 @@ type Request struct {
 	Params       *paramfile.File
 	Registration *home.Registration
 	// LastCommit is the last transaction in any trail. If there is none from this
-	// server, it has only an ID: where the registration starts.
+	// server, it has only an ID: where the registration starts. So has one that the Extract made.
 	LastCommit trail.Commit
 	// Position is how far all trails hold the source's log, on Timeline.
 	// After a crash, one of several may be further.
@@ -48,6 +48,10 @@ type Request struct {
 	Steady func() bool
 	// Spool has room for open transactions. It is nil if the source is to keep them.
 	Spool *spool.Spool
+	// Loading are the tables that are to be loaded, and may not be published yet.
+	Loading []home.Pending
+	// First is set until the process has had a stream.
+	First bool
 	// Stalls counts the connections in a row that did not get past Position.
 	Stalls int
 	// Failing is for how long they have been breaking soon after they were made.
@@ -87,6 +91,14 @@ type Stream interface {
 	// Place tells of the latest change: its transaction, its own position, and
 	// the commit's time or, if that is not known yet, when it was sent.
 	Place() trail.Commit
+	// Tables lists those that are selected now and have rows of their own.
+	Tables(ctx context.Context) ([]home.Pending, error)
+	// Sequences is catalog.Sequences.
+	Sequences(ctx context.Context, wanted func(name, owner trail.Name) bool) ([]catalog.Sequence, error)
+	// FollowsSchema reports whether Next returns the changes to ddl.Definitions.
+	FollowsSchema() bool
+	// Define returns a table as it is now, or nil.
+	Define(ctx context.Context, name trail.Name) (*trail.Definition, error)
 	// Confirm lets the source forget all up to position, which must be durable.
 	Confirm(position trail.CommitID)
 	// Close tells the source the last confirmed position, if it still can.

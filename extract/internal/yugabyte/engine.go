@@ -119,6 +119,10 @@ func (e *engine) CreateSlot(ctx context.Context, reg *home.Registration, selecte
 	return nil
 }
 
+func (e *engine) Snapshot(ctx context.Context, address string) (*snapshot.Snapshot, error) {
+	return snapshot.Take(ctx, address)
+}
+
 func (e *engine) TakeOver(context.Context, logical.Succession) (bool, error) {
 	return false, errors.New("NEWSOURCE is for PostgreSQL: a YugabyteDB cluster keeps its slots through upgrades and failovers, and another cluster needs a new Extract")
 }

@@ -1,0 +1,118 @@
+// Package snapshot reads the rows that a database's tables have at one moment, over several connections.
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/session"
+)
+
+// Snapshot lasts until Close.
+type Snapshot struct {
+	// Handover divides the transactions that it shows from those that it does not.
+	Handover home.Point
+	// Stored is set if rows are to have their stored generated columns.
+	Stored bool
+
+	address string
+	version session.Version
+	join    string    // begins a transaction that sees it
+	keeper  *pgx.Conn // holds it
+
+	mu      sync.Mutex
+	present *pgx.Conn // sees the catalog as it is now
+}
+
+const begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+
+// Take returns a snapshot of the present. On PostgreSQL, its Handover is only near the truth.
+func Take(ctx context.Context, address string) (*Snapshot, error) {
+	return open(ctx, address, func(s *Snapshot) error {
+		if s.version.IsYugabyte() {
+			return s.fixReadTime(ctx)
+		}
+		if _, err := s.keeper.Exec(ctx, begin); err != nil {
+			return err
+		}
+		return s.export(ctx, `CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END`)
+	})
+}
+
+// OfSlot returns the snapshot that a new slot has exported, at its consistent point. The slot may then go.
+func OfSlot(ctx context.Context, address, name, point string) (*Snapshot, error) {
+	return open(ctx, address, func(s *Snapshot) error {
+		if _, err := s.keeper.Exec(ctx, begin+"SET TRANSACTION SNAPSHOT "+session.Literal(name)); err != nil {
+			return err
+		}
+		return s.export(ctx, session.Literal(point)+"::pg_lsn")
+	})
+}
+
+func open(ctx context.Context, address string, fix func(*Snapshot) error) (_ *Snapshot, err error) {
+	s := &Snapshot{address: address}
+	if s.keeper, err = session.Connect(ctx, address); err != nil {
+		return nil, err
+	}
+	s.version = session.VersionOf(s.keeper)
+	if err = fix(s); err == nil {
+		s.present, err = session.Connect(ctx, address)
+	}
+	if err != nil {
+		session.Close(s.keeper)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Snapshot) export(ctx context.Context, point string) error {
+	var name string
+	err := s.keeper.QueryRow(ctx, "SELECT pg_export_snapshot(), "+point+" - '0/0'").Scan(&name, &s.Handover.LSN)
+	s.join = begin + "SET TRANSACTION SNAPSHOT " + session.Literal(name)
+	return err
+}
+
+// fixReadTime takes the very end of a microsecond, since the stream's commit times are no finer.
+// A hybrid time is Unix microseconds, then 12 bits of a counter.
+func (s *Snapshot) fixReadTime(ctx context.Context) error {
+	var now time.Time
+	if err := s.keeper.QueryRow(ctx, "SELECT now()").Scan(&now); err != nil {
+		return err
+	}
+	s.Handover.Time = now.Add(time.Microsecond).UTC()
+	s.join = session.Set([]session.Setting{{Name: "yb_disable_catalog_version_check", Value: "true"}}) +
+		fmt.Sprintf("COMMIT; %sSET LOCAL yb_read_time TO '%d ht'", begin, now.UnixMicro()<<12|0xFFF)
+	return retry.Pause(ctx, time.Second) // every node's clock must have passed it
+}
+
+// enter begins a transaction that sees the snapshot.
+func (s *Snapshot) enter(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, s.join)
+	switch code := session.Code(err); {
+	case code == session.InsufficientPrivilege && s.version.IsYugabyte():
+		return fmt.Errorf("a load from YugabyteDB needs a superuser, to set yb_read_time: %w", err)
+	case code == session.UndefinedObject, code == "22023", code == "55000": // the keeper has been ended
+		return fmt.Errorf("%w: the snapshot is gone: %w", session.ErrInterrupted, err)
+	}
+	return err
+}
+
+func (s *Snapshot) lookUpNow(ctx context.Context, oid uint32) (*catalog.Table, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return catalog.ByOID(ctx, s.present, oid)
+}
+
+// Close lets the source forget the rows that only the snapshot needs.
+func (s *Snapshot) Close() {
+	session.Close(s.keeper)
+	session.Close(s.present)
+}

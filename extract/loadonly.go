@@ -1,0 +1,183 @@
+package extract
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/extract/internal/snapshot"
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// This is an Extract under SOURCEISTABLE, which has no slot and no stream.
+
+// adoptFiles gives the Extract the trails that its file names.
+func (c *capture) adoptFiles() error {
+	if c.home.Registrations().Has(c.group) {
+		return fmt.Errorf("%s has a slot, which SOURCEISTABLE would never read: run UNREGISTER EXTRACT %[1]s or, to load and then capture, put INITIALLOADOPTIONS USESNAPSHOT in its place", c.group)
+	}
+	for _, prefix := range c.params.Trails {
+		writer, err := c.home.WriterOf(prefix)
+		switch {
+		case err != nil:
+			return err
+		case writer == "":
+			c.saved.Trails = append(c.saved.Trails, home.Trail{Prefix: prefix, ID: uuid.NewString(), Megabytes: cmp.Or(c.params.Running.Load.FileMegabytes, 2000)})
+			if _, err := trail.At(c.home.Path(prefix)).Describe(); err == nil {
+				c.saved.Trails = c.saved.Trails[:len(c.saved.Trails)-1]
+				return fmt.Errorf("files of an earlier trail lie at %s: choose another prefix, or move them away", prefix)
+			}
+		case writer != c.group:
+			return fmt.Errorf("%s is the trail of Extract %s, and a trail has one writer: choose another prefix", prefix, writer)
+		}
+	}
+	return cmp.Or(c.orderTrails(), c.save())
+}
+
+// loadOnly makes one attempt at the tables that are left.
+func (c *capture) loadOnly(ctx context.Context) error {
+	l, exact := c.loader, c.params.Running.Load.Snapshot
+	if err := l.takeReloads(ctx); err != nil {
+		return err
+	}
+	if l.pending.ordered && l.pending.none() {
+		c.log.Info("the load was complete already; RELOAD TABLE, or a new Extract, does it again")
+		return nil
+	}
+	conn, err := session.Connect(ctx, c.params.Database.Address)
+	if err != nil {
+		return err
+	}
+	defer session.Close(conn)
+	// One position can serve only tables that come from one snapshot.
+	if !l.pending.ordered || exact {
+		if err := c.listTables(ctx, conn); err != nil {
+			return err
+		}
+	}
+	s, err := c.takeSnapshot(ctx, exact)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := c.loadFrom(ctx, conn, s); err != nil {
+		return err
+	}
+	if !l.pending.none() {
+		return fmt.Errorf("%w: %d tables were altered after the snapshot", session.ErrInterrupted, len(l.pending.byName))
+	}
+	if at := s.Handover; exact && at.LSN != 0 {
+		c.log.Info("the load is complete. Start the Extract that captures the changes, which must have been registered earlier, with AFTERCSN "+at.Exact(), "position", at.Exact())
+	} else if exact {
+		c.log.Info("the load is complete. Give the Extract that captures the changes, which must have been registered earlier, BEGIN "+at.Exact(), "time", at.Exact())
+	}
+	return nil
+}
+
+func (c *capture) takeSnapshot(ctx context.Context, exact bool) (*snapshot.Snapshot, error) {
+	if exact {
+		return engines.Snapshot(ctx, c.params.Database.Address, home.Registration{}, c.log)
+	}
+	s, err := snapshot.Take(ctx, c.params.Database.Address)
+	if err == nil {
+		s.Stored = true
+	}
+	return s, err
+}
+
+func (c *capture) listTables(ctx context.Context, conn *pgx.Conn) error {
+	all, err := catalog.Relations(ctx, conn)
+	if err != nil {
+		return err
+	}
+	p, selection := c.loader.pending, mapping.Of(c.params)
+	queries := map[trail.Name]bool{}
+	for _, rule := range selection.Rules {
+		var name trail.Name
+		if name.Schema, name.Table = rule.Source.Expand("", ""); rule.Options.Reading.Query != "" {
+			queries[name] = true
+			p.put(home.Pending{Name: name, Replaces: p.ordered})
+		} else if !slices.ContainsFunc(all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
+			return fmt.Errorf("%s: TABLE %s matches no table of the source: correct the name or, for a view, add SQLQUERY 'SELECT * FROM ...'", rule.Where, rule.Source)
+		}
+	}
+	for _, r := range all {
+		if _, pending := p.find(r.OID, r.Name); !pending && !r.Partitioned && !queries[r.Name] && len(selection.MatchesOf(r)) > 0 {
+			p.put(home.Pending{OID: r.OID, Name: r.Name, Replaces: p.ordered})
+		}
+	}
+	p.ordered = true
+	return nil
+}
+
+func (c *capture) loadFrom(ctx context.Context, conn *pgx.Conn, s *snapshot.Snapshot) (err error) {
+	c.position, c.streamTime = trail.CommitID{Epoch: 1, LSN: s.Handover.LSN}.Previous(), time.Now()
+	c.registration.Since = c.position
+	from := trail.Source{
+		Kind: "postgresql", Version: conn.PgConn().ParameterStatus("server_version"), Database: conn.Config().Database,
+		Encoding: conn.PgConn().ParameterStatus("server_encoding"), Since: c.position, SinceTime: c.streamTime,
+	}
+	if session.VersionOf(conn).IsYugabyte() {
+		from.Kind = "yugabytedb"
+	}
+	if from.Monetary, err = session.Monetary(ctx, conn); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.startTrails(from), c.persist(nil)); err != nil {
+		return err
+	}
+	c.live.Ready()
+	r := c.loader.newRound()
+	close(r.begin)
+	c.loader.round = r
+	copying, cancel := context.WithCancel(ctx)
+	r.cancel = cancel
+	go func() {
+		defer close(r.done)
+		r.err = r.copy(copying, s)
+	}()
+	err = c.watchRound(ctx, r)
+	if c.loader.stop(); cmp.Or(err, r.err) == nil && len(c.params.Sequences) > 0 {
+		var all []catalog.Sequence
+		if all, err = catalog.Sequences(ctx, conn, c.samples); err == nil {
+			err = c.writeSequences(all)
+		}
+	}
+	return cmp.Or(err, r.err, c.persist(nil))
+}
+
+// watchRound leaves the turn to the round, except to checkpoint and to be suspended.
+func (c *capture) watchRound(ctx context.Context, r *round) error {
+	defer c.live.Gate.Leave()
+	for over := false; !over; {
+		if err := c.live.Gate.Enter(ctx); err != nil {
+			return err
+		}
+		<-c.loader.turn
+		select {
+		case <-r.done:
+			over = true
+		case <-time.After(time.Second):
+		}
+		c.loader.turn <- struct{}{}
+		c.saved.Run.Checkpoint(0)
+		if c.tell(false); c.live.RollOverAsked() {
+			if err := c.trails.each((*output).RollOver); err != nil {
+				return err
+			}
+		}
+		if err := c.persist(nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}

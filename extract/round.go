@@ -1,0 +1,262 @@
+package extract
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/trailgate/trailgate/extract/internal/snapshot"
+	"github.com/trailgate/trailgate/extract/internal/spool"
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/trail"
+)
+
+// The defaults of WORKERS and FETCHSIZE.
+const (
+	defaultWorkers   = 4
+	defaultFetchSize = 10_000
+)
+
+// round loads tables from one snapshot. It is their snapshot.Sink, and works only when it has the turn.
+type round struct {
+	*loader
+	// tables are those that it has not ended. The key is the OID, or a number of its own for a query.
+	tables map[uint32]*loading
+	of     map[*snapshot.Table]uint32
+	count  int
+	pace   *rate.Limiter
+
+	handover home.Point
+	// begin is closed when the stream has passed that.
+	begin  chan struct{}
+	passed bool
+
+	cancel context.CancelFunc
+	done   chan struct{}
+	over   bool
+	err    error
+
+	begun time.Time
+	// These are of the tables that it has ended, and all is the size of all.
+	rows, bytes, all int64
+}
+
+type loading struct {
+	hold
+	table *snapshot.Table
+	// These are set from its beginning on.
+	progress control.TableLoad
+	size     int64
+}
+
+func (l *loader) newRound() *round {
+	r := &round{loader: l, tables: map[uint32]*loading{}, of: map[*snapshot.Table]uint32{}, begin: make(chan struct{}), done: make(chan struct{})}
+	room := &spool.Spool{}
+	l.fit(room)
+	for i, p := range l.pending.stored().Tables {
+		key, t := cmp.Or(p.OID, uint32(i+1)), &snapshot.Table{OID: p.OID, Name: p.Name}
+		r.tables[key], r.of[t] = &loading{hold: hold{queue: room.NewQueue()}, table: t}, key
+	}
+	if r.count = len(r.tables); l.params.Running.Load.MaxMegabytesPerSecond > 0 {
+		perSecond := l.params.Running.Load.MaxMegabytesPerSecond * 1e6
+		r.pace = rate.NewLimiter(rate.Limit(perSecond), perSecond/10)
+	}
+	return r
+}
+
+func (l *loader) startRound(ctx context.Context) *round {
+	r, reg := l.newRound(), l.registration
+	ctx, r.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(r.done)
+		s, err := engines.Snapshot(ctx, l.params.Database.Address, reg, l.log)
+		if err == nil {
+			err = r.copy(ctx, s)
+			s.Close()
+		}
+		_ = r.inTurn(ctx, func() error { r.over, r.err = true, err; return nil }) // or it has been stopped
+	}()
+	return r
+}
+
+func (r *round) copy(ctx context.Context, s *snapshot.Snapshot) error {
+	tables := slices.SortedFunc(maps.Keys(r.of), func(a, b *snapshot.Table) int { return cmp.Compare(r.of[a], r.of[b]) })
+	if err := s.Measure(ctx, tables); err != nil {
+		return err
+	}
+	err := r.inTurn(ctx, func() error {
+		r.handover, r.begun = s.Handover, time.Now()
+		for _, t := range r.tables {
+			t.learn(r.handover)
+			r.all += max(t.table.Bytes, 1)
+		}
+		r.log.Info("loading", "tables", len(tables), "megabytes", r.all>>20, "handover", r.handover)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-r.begin:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	load := r.params.Running.Load
+	return s.Copy(ctx, tables, snapshot.Options{
+		Selection: mapping.Of(r.params), Workers: cmp.Or(load.Workers, defaultWorkers), FetchSize: cmp.Or(load.FetchSize, defaultFetchSize), Define: r.params.DDL.Mapped,
+	}, r)
+}
+
+func (l *loader) inTurn(ctx context.Context, work func() error) error {
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// write makes one transaction of what work adds for a table.
+func (r *round) write(ctx context.Context, t *snapshot.Table, work func(*loading, home.Pending) error) error {
+	return r.inTurn(ctx, func() error {
+		l := r.tables[r.of[t]]
+		p, pending := r.pending.find(t.OID, t.Name)
+		if !pending || l.stale(r.handover) {
+			return snapshot.ErrStale
+		}
+		if p.Name != t.Name { // its changes under that name have not been held
+			r.pending.put(home.Pending{OID: t.OID, Name: t.Name})
+			return snapshot.ErrStale
+		}
+		if err := work(l, p); err != nil {
+			return cmp.Or(r.sorter.abandon(), err)
+		}
+		return r.commitOwn()
+	})
+}
+
+func (r *round) commitOwn() error {
+	// The source has no commit between the last in a trail and the hand-over that the trail wants.
+	return r.sorter.commitOwn(trail.CommitID{Epoch: r.position.Epoch, LSN: max(r.handover.LSN, 1) - 1}, r.streamTime)
+}
+
+// Begin has the beginning on the disk before it notes that the trail may have rows.
+func (r *round) Begin(ctx context.Context, t *snapshot.Table) error {
+	return r.write(ctx, t, func(l *loading, p home.Pending) error {
+		l.progress, l.size = control.TableLoad{Table: t.Name, Estimate: t.Estimate}, max(t.Bytes, 1)
+		err := r.sorter.load(t.Layout, trail.Load{Replaces: p.Replaces, Handover: r.handover.Exact()})
+		for i := 0; i < len(t.Definitions) && err == nil; i++ {
+			bare := *t.Definitions[i]
+			bare.Parts = slices.DeleteFunc(slices.Clone(bare.Parts), func(p trail.Part) bool { return p.Kind != trail.Check })
+			err = r.sorter.schema(&trail.Schema{After: &bare, Cause: trail.ForLoad})
+		}
+		if err = cmp.Or(err, r.commitOwn()); err != nil || p.Replaces {
+			return err
+		}
+		p.Replaces = true
+		r.pending.put(p)
+		return r.persist(nil)
+	})
+}
+
+// Rows implements snapshot.Sink.
+func (r *round) Rows(ctx context.Context, t *snapshot.Table, chunk *snapshot.Chunk) error {
+	for left := chunk.Bytes; left > 0 && r.pace != nil; left -= r.pace.Burst() {
+		if err := r.pace.WaitN(ctx, min(left, r.pace.Burst())); err != nil {
+			return err
+		}
+	}
+	return r.write(ctx, t, func(l *loading, _ home.Pending) error {
+		rec := trail.Record{Op: trail.OpInsert, Table: t.Layout}
+		for i := range chunk.Len() {
+			rec.New = chunk.Row(i)
+			if err := r.sorter.change(ctx, &rec); err != nil {
+				return err
+			}
+		}
+		l.progress.Rows += int64(chunk.Len())
+		return nil
+	})
+}
+
+// End describes the table's indexes first, since the held changes need them.
+func (r *round) End(ctx context.Context, t *snapshot.Table) error {
+	return r.write(ctx, t, func(l *loading, p home.Pending) error {
+		for i, d := range slices.Backward(t.Definitions) {
+			if i < len(t.Definitions)-1 && r.awaitsPartition(d.ID, l) {
+				break
+			}
+			if err := r.sorter.schema(&trail.Schema{After: d, Cause: trail.ForLoad}); err != nil {
+				return err
+			}
+		}
+		err := l.release(func(rec *trail.Record) error { return r.sorter.change(ctx, rec) })
+		if err == nil {
+			err = r.sorter.load(t.Layout, trail.Load{End: true, Rows: l.progress.Rows})
+		}
+		if err = cmp.Or(err, r.commitOwn()); err == nil {
+			r.log.Info("loaded", "table", t.Name, "rows", l.progress.Rows)
+			r.finish(t, p)
+		}
+		return err
+	})
+}
+
+// awaitsPartition reports whether another partition of a table is being loaded. An index on
+// the table would then be built over rows that are yet to come.
+func (r *round) awaitsPartition(oid uint32, own *loading) bool {
+	for _, l := range r.tables {
+		if l != own && (l.size == 0 || slices.ContainsFunc(l.table.Definitions, func(d *trail.Definition) bool { return d.ID == oid })) {
+			return true
+		}
+	}
+	return false
+}
+
+// Gone implements snapshot.Sink.
+func (r *round) Gone(ctx context.Context, t *snapshot.Table) error {
+	return r.inTurn(ctx, func() error {
+		if p, pending := r.pending.find(t.OID, t.Name); pending && !r.tables[r.of[t]].stale(r.handover) {
+			r.log.Warn("a table is not loaded, since it has been dropped or is no longer selected", "table", p.Name)
+			r.finish(t, p)
+		}
+		return nil
+	})
+}
+
+func (r *round) finish(t *snapshot.Table, p home.Pending) {
+	l := r.tables[r.of[t]]
+	l.queue.Close()
+	delete(r.tables, r.of[t])
+	r.pending.remove(p)
+	r.unsaved, r.rows, r.bytes = true, r.rows+l.progress.Rows, r.bytes+max(t.Bytes, 1)
+}
+
+// status is nil if no table is pending.
+func (l *loader) status() *control.Load {
+	if l.pending.none() {
+		return nil
+	}
+	s, r := &control.Load{TablesLeft: len(l.pending.byName)}, l.round
+	if r == nil || r.all == 0 {
+		return s
+	}
+	read := float64(r.bytes)
+	s.Rows = r.rows
+	for _, t := range r.tables {
+		if p := t.progress; t.size > 0 {
+			s.Tables, s.Rows, read = append(s.Tables, p), s.Rows+p.Rows, read+float64(t.size)*min(float64(p.Rows)/float64(p.Estimate+1), 0.99)
+		}
+	}
+	slices.SortFunc(s.Tables, func(a, b control.TableLoad) int { return cmp.Compare(a.Table.String(), b.Table.String()) })
+	if s.Fraction = read / float64(r.all); s.Fraction > 0 {
+		s.SecondsLeft = time.Since(r.begun).Seconds() * (1 - s.Fraction) / s.Fraction
+	}
+	return s
+}
