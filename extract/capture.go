@@ -39,18 +39,18 @@ type capture struct {
 	sorter   *sorter
 	counter  *report.Counter
 	spool    spool.Spool
-	loader *loader
-	sampler sampler
+	loader   *loader
+	sampler  sampler
 	started  bool           // the writers have their files
 	end      home.Point     // where the run stops, once that is known
 	position trail.CommitID // how far the stream's transactions have been dealt with
 	stalls   int
 	failing  time.Time // since when connections have been breaking early
 
-	lag      time.Duration // of the last transaction
+	lag time.Duration // of the last transaction
 	// streamTime is how far the stream has got, by the source's clock. The Extract's own transactions bear it.
 	streamTime time.Time
-	nextTick time.Time
+	nextTick   time.Time
 	// These count from the last checkpoint.
 	ticks        int
 	changesSaved int64
@@ -83,7 +83,7 @@ func (c *capture) request() source.Request {
 	req := source.Request{
 		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: c.lastCommit(), Timeline: c.saved.Timeline, Heard: c.saved.Heard,
 		Position: c.resumeAt(), Loading: c.loader.pending.stored().Tables, First: !c.started,
-		Begin:    c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls, Steady: c.steady,
+		Begin: c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls, Steady: c.steady,
 		Remember: func() error { return c.home.Registrations().Save(c.group, c.registration) },
 	}
 	if !c.params.Running.Spool.Off && !c.spool.Failed() {

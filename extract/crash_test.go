@@ -209,7 +209,7 @@ func (w *world) open(_ context.Context, req source.Request) (source.Stream, erro
 // stream sends what follows a position. It pauses after each record, for long
 // enough that checkpoints also fall inside transactions.
 type stream struct {
-	source.Stream // what loads need is never asked for
+	source.Stream    // what loads need is never asked for
 	world            *world
 	position         trail.CommitID
 	transaction, row int

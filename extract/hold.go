@@ -72,7 +72,9 @@ func (h *hold) learn(handover home.Point) {
 }
 
 // stale reports whether the table is no longer as the snapshot has it.
-func (h *hold) stale(handover home.Point) bool { return h.altered != nil && handover.Precedes(h.altered) }
+func (h *hold) stale(handover home.Point) bool {
+	return h.altered != nil && handover.Precedes(h.altered)
+}
 
 // release visits the changes that follow the hand-over. The queue's bytes are this process's own.
 func (h *hold) release(visit func(*trail.Record) error) error {

@@ -1,6 +1,11 @@
 package extract
 
-import "github.com/trailgate/trailgate/trail"
+import (
+	"slices"
+	"time"
+
+	"github.com/trailgate/trailgate/trail"
+)
 
 // output is one of an Extract's trails.
 type output struct {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/ddl"
+	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/trail"

@@ -3,6 +3,7 @@ package extract
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 

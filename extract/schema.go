@@ -62,7 +62,8 @@ func (l *loader) observe(ctx context.Context, table *trail.Table, stream source.
 		column := trail.ColumnDefinition{ID: uint32(i + 1), Name: c.Name, Type: c.Type}
 		if now != nil {
 			if j := slices.IndexFunc(now.Columns, func(other trail.ColumnDefinition) bool { return other.Name == c.Name && other.Type == c.Type }); j >= 0 {
-				column, column.ID, column.NotNull = now.Columns[j], column.ID, false // it may have had NULLs since
+				column = now.Columns[j]
+				column.ID, column.NotNull = uint32(i+1), false // it may have had NULLs since
 			}
 		}
 		d.Columns = append(d.Columns, column)

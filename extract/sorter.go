@@ -35,11 +35,11 @@ type sorter struct {
 	meter     meter
 	log       hclog.Logger
 
-	fans   map[*trail.Table]fan
+	fans     map[*trail.Table]fan
 	subjects map[trail.Name]*trail.Table
-	badRows int // of loads
-	mapped []mapping.Output
-	record trail.Record
+	badRows  int // of loads
+	mapped   []mapping.Output
+	record   trail.Record
 
 	events                rule.Events // of the open transaction
 	transactions, changes int64

@@ -32,7 +32,7 @@ type File struct {
 	Rules []Rule
 	// Sequences are the SEQUENCE statements.
 	Sequences []Rule
-	DDL DDL
+	DDL       DDL
 	// Excludes name source tables that no rule selects.
 	Excludes []Pattern
 	Apply    Apply

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
 
@@ -36,7 +35,9 @@ var readingOptions = []keyword{
 		help: "Loads only the rows for which it holds. It does not filter changes."},
 	{names: "SPLITPK", process: Extract, arguments: "column", read: func(p *parser, args *syntax.Args) { p.rule.Options.Reading.SplitColumn = args.Column() },
 		help: "Divides the load among the workers by ranges of this integer column, in place of the table's pages."},
-	{names: "SQLQUERY", process: Extract, arguments: "'sql'", read: func(p *parser, args *syntax.Args) { p.rule.Options.Reading.Query = strings.TrimRight(readSQL(args), "; \n") },
+	{names: "SQLQUERY", process: Extract, arguments: "'sql'", read: func(p *parser, args *syntax.Args) {
+		p.rule.Options.Reading.Query = strings.TrimRight(readSQL(args), "; \n")
+	},
 		help: "Under SOURCEISTABLE, loads the query's rows under the statement's name, which need not be a table's."},
 }
 

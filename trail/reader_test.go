@@ -175,7 +175,7 @@ func TestFindTakesAPrefixAFolderOrAFile(t *testing.T) {
 }
 
 func TestCommitIDText(t *testing.T) {
-	for text, want := range map[string]CommitID{"0/1A2B": {1, 0x1A2B}, "2:F/0": {2, 0xF << 32}} {
+	for text, want := range map[string]CommitID{"0/1A2B": {1, 0x1A2B, 0}, "2:F/0": {2, 0xF << 32, 0}, "0/1A2B+3": {1, 0x1A2B, 3}} {
 		if got, err := ParseCommitID(text); err != nil || got != want || got.String() != text {
 			t.Errorf("ParseCommitID(%q) = %v, %v", text, got, err)
 		}

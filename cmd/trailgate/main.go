@@ -22,6 +22,9 @@ type commandLine struct {
 	Log  string `help:"How standard error is logged to: text, json or none." enum:"text,json,none" default:"text" placeholder:"FORM"`
 
 	Demo       demoCommand       `cmd:"" help:"Replicate a shop between two throwaway servers, and verify the copy."`
+	Sync       syncCommand       `cmd:"" help:"Copy a live database to another, and keep the copy following."`
+	Cutover    cutoverCommand    `cmd:"" help:"Finish the home's sync: verify the copy, and let go of the source."`
+	Compare    compareCommand    `cmd:"" help:"Find the rows in which two databases differ, and repair them."`
 	Admin      adminCommand      `cmd:"" help:"Set up, run and inspect groups, as in GGSCI."`
 	Extract    extractCommand    `cmd:"" help:"Run an Extract: capture the source's changes into a trail."`
 	Replicat   replicatCommand   `cmd:"" help:"Run a Replicat: apply a trail to the target."`

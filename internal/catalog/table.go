@@ -41,7 +41,7 @@ type Table struct {
 // Column is a table's column. Its types and operator are SQL, quoted by the server.
 type Column struct {
 	Name           string `json:"name"`
-	Number int `json:"number"`
+	Number         int    `json:"number"`
 	NotNull        bool   `json:"not_null"`
 	HasDefault     bool   `json:"has_default"`
 	Generated      bool   `json:"generated"`

@@ -21,12 +21,12 @@ type Extract struct {
 	// Begin, until capture gets there, is the point before which all is skipped.
 	Begin Point `json:"begin,omitzero"`
 	// Loads hold at Position.
-	Loads Loads `json:"loads,omitzero"`
+	Loads    Loads          `json:"loads,omitzero"`
 	Upcoming *UpcomingLoads `json:"upcoming_loads,omitempty"`
 	// LoadOnly is set if it was added with SOURCEISTABLE.
-	LoadOnly bool `json:"load_only,omitempty"`
-	Setup Setup `json:"setup,omitzero"`
-	Run   Run   `json:"run"`
+	LoadOnly bool  `json:"load_only,omitempty"`
+	Setup    Setup `json:"setup,omitzero"`
+	Run      Run   `json:"run"`
 }
 
 // Trail is a trail that an Extract writes.

@@ -83,7 +83,9 @@ func (e *Env) waysOf(s Selection, d *trail.Definition) (ways []Way, err error) {
 func paired(before, after []Way) (pairs [][2]*Way) {
 	var newcomers []*Way
 	for _, w := range after {
-		if i := slices.IndexFunc(before, func(b Way) bool { return b.Rule.Where == w.Rule.Where && b.Rule.Target.String() == w.Rule.Target.String() }); i >= 0 {
+		if i := slices.IndexFunc(before, func(b Way) bool {
+			return b.Rule.Where == w.Rule.Where && b.Rule.Target.String() == w.Rule.Target.String()
+		}); i >= 0 {
 			pairs, before = append(pairs, [2]*Way{new(before[i]), &w}), slices.Delete(before, i, i+1)
 		} else {
 			newcomers = append(newcomers, &w)

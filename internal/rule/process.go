@@ -28,7 +28,7 @@ type Process struct {
 	Log             Log
 	CatchUp         CatchUp
 	Spool           Spool
-	Load Load
+	Load            Load
 	// These are zero unless they are set.
 	MaxRate, MaxMegabytesPerSecond, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
 

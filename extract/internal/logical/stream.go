@@ -36,16 +36,16 @@ const (
 // stream is a source.Stream on a replication connection.
 type stream struct {
 	*server
-	request      source.Request
-	selection    mapping.Selection
-	publications []string
-	monetary     string
+	request       source.Request
+	selection     mapping.Selection
+	publications  []string
+	monetary      string
 	followsSchema bool
-	slot         Slot
-	start        Start
-	from         pglogrepl.LSN // no commit that starts before it is wanted
-	plugin       plugin
-	assembler    *pgoutput.Assembler // nil unless open transactions are sent
+	slot          Slot
+	start         Start
+	from          pglogrepl.LSN // no commit that starts before it is wanted
+	plugin        plugin
+	assembler     *pgoutput.Assembler // nil unless open transactions are sent
 	// It has one of these two.
 	status        *status
 	stretch       *stretch

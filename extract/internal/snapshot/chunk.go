@@ -1,8 +1,8 @@
 package snapshot
 
 import (
-"github.com/trailgate/trailgate/internal/slab"
-"github.com/trailgate/trailgate/trail"
+	"github.com/trailgate/trailgate/internal/slab"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // Chunk is rows of one table.

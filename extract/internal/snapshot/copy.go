@@ -12,10 +12,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
-	"github.com/trailgate/trailgate/trail"
 )
 
 // Options say how tables are read.
@@ -140,4 +138,3 @@ func (c *copier) update(change func()) {
 	change()
 	c.changed.Broadcast()
 }
-

@@ -1,8 +1,15 @@
 package snapshot
 
 import (
-"cmp"
-"github.com/jackc/pgx/v5"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/session"
 )
 
 // worker reads over one connection, in one transaction for each table.
@@ -153,4 +160,3 @@ func (w *worker) read(ctx context.Context, t *Table, part string) (err error) {
 	}
 	return w.sink.Rows(ctx, t, &w.chunk)
 }
-

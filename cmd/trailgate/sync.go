@@ -1,0 +1,5 @@
+package main
+
+type syncCommand struct{}
+
+type cutoverCommand struct{}
