@@ -19,16 +19,13 @@ type extractOptions struct {
 	begin ops.Begin
 	setup home.Setup
 	// placed is set if the command says where to go on.
-	placed, now, newSource, rollOver bool
+	placed, now, newSource, rollOver, loadOnly bool
 }
 
 func readExtractOptions(args *syntax.Args, more ...string) (o extractOptions) {
 	options := slices.Concat([]string{"TRANLOG", "BEGIN", "LSN", "EOF"}, more, setupOptions)
 	for first := true; first || args.More(); first = false {
-		switch {
-		case args.Accept("SOURCEISTABLE"):
-			refuse(args, noLoads)
-		case args.Accept("EXTTRAILSOURCE"):
+		if args.Accept("EXTTRAILSOURCE") {
 			refuse(args, noShipping)
 		}
 		switch option := args.Choice(options...); option {
@@ -47,6 +44,9 @@ func readExtractOptions(args *syntax.Args, more ...string) (o extractOptions) {
 		case "NEWSOURCE":
 			once(args, &o.placed)
 			o.newSource = true
+		case "SOURCEISTABLE":
+			once(args, &o.placed)
+			o.loadOnly = true
 		case "ETROLLOVER":
 			o.rollOver = true
 		default:
@@ -57,11 +57,14 @@ func readExtractOptions(args *syntax.Args, more ...string) (o extractOptions) {
 }
 
 func readAddExtract(args *syntax.Args) action {
-	group, o := args.GroupName(), readExtractOptions(args)
+	group, o := args.GroupName(), readExtractOptions(args, "SOURCEISTABLE")
 	if !o.placed {
 		args.Choice("BEGIN", "LSN", "EOF")
 	}
 	return func(ctx context.Context, c *Client) error {
+		if o.loadOnly {
+			return c.confirm(c.admin.AddLoad(ctx, group, o.setup), "Extract %s added.", group)
+		}
 		point, err := c.admin.AddExtract(ctx, group, o.begin, o.setup, c.loggedIn)
 		if o.now {
 			return c.confirm(err, "Extract %s added.", group)
@@ -156,4 +159,24 @@ func (c *Client) describe(r extract.Registration) string {
 		return slot
 	}
 	return slot + " and publication " + r.Publication
+}
+
+func readReload(args *syntax.Args) action {
+	pattern, extracts := readPattern(args), rule.Groups{Kind: string(paramfile.Extract), Pattern: "*"}
+	if args.More() {
+		args.Choice("EXTRACT")
+		extracts.Pattern = args.GroupName()
+	}
+	return func(ctx context.Context, c *Client) error {
+		asked, err := c.admin.Reload(ctx, extracts, pattern)
+		for _, r := range asked {
+			when := "INFO " + r.Name + " shows how far it is"
+			if c.admin.Status(r.Group).State != ops.Running {
+				when = "It begins at the next START"
+			}
+			c.say("%s will load %s. %s.", r.Group, r, when)
+		}
+		list(c, asked)
+		return err
+	}
 }

@@ -126,6 +126,12 @@ func (c *Client) showGroup(h ops.Health) {
 		}
 		return
 	}
+	if h.Live != nil && h.Live.Load != nil {
+		c.field("Load", "%s", h.Live.Load)
+		for _, t := range h.Live.Load.Tables {
+			c.field("", "%s: %d of about %d rows", t.Table, t.Rows, t.Estimate)
+		}
+	}
 	if c.field("VAM Read Checkpoint", "%s", read); h.Slot != nil {
 		c.showSlot(*h.Slot)
 	}

@@ -63,4 +63,3 @@ func refuse(args *syntax.Args, reason string) {
 	args.FailAs(syntax.Unsupported, "%s is refused: %s", args.Shown(), reason)
 }
 
-const noLoads = "this release does not load the rows that tables already have"

@@ -50,7 +50,7 @@ func (o startOptions) prepare(ctx context.Context, c *Client, g ops.Group) (err 
 		return c.moveExtract(ctx, g.Name, ops.Begin{Point: home.Point{LSN: o.position.LSN, With: o.at}, Epoch: o.position.Epoch})
 	case !o.position.IsZero():
 		if o.at {
-			o.position.LSN--
+			o.position = o.position.Previous()
 		}
 		return c.moveReplicat(ctx, g.Name, ops.Place{Start: home.Start{After: o.position}}, o.rewind)
 	case o.rewind:
@@ -102,7 +102,7 @@ func stop(ctx context.Context, c *Client, g ops.Group) (ops.Status, error) {
 	note := ""
 	if g == ops.Manager {
 		note = " Groups go on running."
-	} else if g.Process == paramfile.Extract {
+	} else if c.admin.Home.Registrations().Has(g.Name) {
 		note = " Its slot makes the source keep its log meanwhile."
 	}
 	return c.admin.Status(g), c.confirm(err, "%s stopped.%s", g, note)

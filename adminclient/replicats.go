@@ -29,9 +29,7 @@ type replicatOptions struct {
 func readReplicatOptions(args *syntax.Args, more ...string) (o replicatOptions) {
 	options := slices.Concat(more, []string{"BEGIN", "EXTSEQNO", "EXTRBA"}, setupOptions)
 	for first := true; first || args.More(); first = false {
-		if args.Accept("EXTFILE") {
-			refuse(args, noLoads)
-		} else if args.Accept("SPECIALRUN") {
+		if args.Accept("SPECIALRUN") {
 			refuse(args, "a file that has SPECIALRUN and EXTTRAIL needs no group; run it with trailgate replicat")
 		}
 		o.read(args, args.Choice(options...), options)
@@ -41,7 +39,7 @@ func readReplicatOptions(args *syntax.Args, more ...string) (o replicatOptions) 
 
 func (o *replicatOptions) read(args *syntax.Args, option string, options []string) {
 	switch option {
-	case "EXTTRAIL":
+	case "EXTTRAIL", "EXTFILE":
 		o.record.Trail = args.Text("a trail prefix")
 	case "CHECKPOINTTABLE":
 		o.record.Table = readTableName(args)
@@ -81,7 +79,7 @@ func (o *replicatOptions) where() ops.Place {
 }
 
 func readAddReplicat(args *syntax.Args) action {
-	group, o := args.GroupName(), readReplicatOptions(args, "EXTTRAIL", "CHECKPOINTTABLE", "NODBCHECKPOINT", "PARALLEL", "COORDINATED")
+	group, o := args.GroupName(), readReplicatOptions(args, "EXTTRAIL", "EXTFILE", "CHECKPOINTTABLE", "NODBCHECKPOINT", "PARALLEL", "COORDINATED")
 	if o.record.Trail == "" {
 		args.Choice("EXTTRAIL")
 	}

@@ -84,6 +84,8 @@ func showStatus(c *Client, a *answer) {
 		doing = "Starting"
 	case a.Group == ops.Manager:
 		doing = "Listening on " + s.Address
+	case s.Load != nil:
+		doing = "Loading: " + s.Load.String()
 	case s.AtEOF:
 		doing = "At EOF"
 	}

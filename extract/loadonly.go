@@ -60,7 +60,7 @@ func (c *capture) loadOnly(ctx context.Context) error {
 	defer session.Close(conn)
 	// One position can serve only tables that come from one snapshot.
 	if !l.pending.ordered || exact {
-		if err := c.listTables(ctx, conn); err != nil {
+		if err := l.pending.list(ctx, conn, mapping.Of(c.params)); err != nil {
 			return err
 		}
 	}
@@ -94,12 +94,12 @@ func (c *capture) takeSnapshot(ctx context.Context, exact bool) (*snapshot.Snaps
 	return s, err
 }
 
-func (c *capture) listTables(ctx context.Context, conn *pgx.Conn) error {
+// list adds all that a selection takes.
+func (p *pending) list(ctx context.Context, conn *pgx.Conn, selection mapping.Selection) error {
 	all, err := catalog.Relations(ctx, conn)
 	if err != nil {
 		return err
 	}
-	p, selection := c.loader.pending, mapping.Of(c.params)
 	queries := map[trail.Name]bool{}
 	for _, rule := range selection.Rules {
 		var name trail.Name

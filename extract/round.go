@@ -153,9 +153,7 @@ func (r *round) Begin(ctx context.Context, t *snapshot.Table) error {
 		l.progress, l.size = control.TableLoad{Table: t.Name, Estimate: t.Estimate}, max(t.Bytes, 1)
 		err := r.sorter.load(t.Layout, trail.Load{Replaces: p.Replaces, Handover: r.handover.Exact()})
 		for i := 0; i < len(t.Definitions) && err == nil; i++ {
-			bare := *t.Definitions[i]
-			bare.Parts = slices.DeleteFunc(slices.Clone(bare.Parts), func(p trail.Part) bool { return p.Kind != trail.Check })
-			err = r.sorter.schema(&trail.Schema{After: &bare, Cause: trail.ForLoad})
+			err = r.sorter.schema(&trail.Schema{After: t.Definitions[i], Cause: trail.BeforeLoad})
 		}
 		if err = cmp.Or(err, r.commitOwn()); err != nil || p.Replaces {
 			return err
@@ -193,7 +191,7 @@ func (r *round) End(ctx context.Context, t *snapshot.Table) error {
 			if i < len(t.Definitions)-1 && r.awaitsPartition(d.ID, l) {
 				break
 			}
-			if err := r.sorter.schema(&trail.Schema{After: d, Cause: trail.ForLoad}); err != nil {
+			if err := r.sorter.schema(&trail.Schema{After: d, Cause: trail.AfterLoad}); err != nil {
 				return err
 			}
 		}

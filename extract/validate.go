@@ -30,9 +30,15 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File) (findin
 		if c.saved, err = h.Extracts().Load(c.group); err != nil {
 			return nil, nil, err
 		}
-		findings = finding.In(c.orderTrails())
 	}
-	ofSource, tables, err := engines.Validate(ctx, params, c.registration)
+	survey := c.surveyLoad
+	if !c.saved.LoadOnly && !params.Running.Load.Only {
+		survey = func(ctx context.Context) ([]Finding, []*trail.Table, error) { return engines.Validate(ctx, params, c.registration) }
+		if h.Extracts().Has(c.group) {
+			findings = finding.In(c.orderTrails())
+		}
+	}
+	ofSource, tables, err := survey(ctx)
 	findings, layouts = append(findings, ofSource...), make([][]*trail.Table, len(params.Trails))
 	s := newSorter(live.Detached(params, hclog.NewNullLogger()), nil, nil)
 	for _, table := range tables {
@@ -46,4 +52,32 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File) (findin
 		}
 	}
 	return findings, layouts, err
+}
+
+// surveyLoad is for an Extract under SOURCEISTABLE, which needs only to read its tables.
+func (c *capture) surveyLoad(ctx context.Context) (findings []Finding, layouts []*trail.Table, err error) {
+	conn, err := session.Connect(ctx, c.params.Database.Address)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer session.Close(conn)
+	p := pendingOf(home.Loads{})
+	if err := p.list(ctx, conn, mapping.Of(c.params)); err != nil {
+		return nil, nil, err
+	}
+	for _, t := range p.stored().Tables {
+		table, err := catalog.ByOID(ctx, conn, t.OID)
+		var sql string
+		if table != nil && err == nil { // or it is a query
+			layouts = append(layouts, table.Layout(true))
+			sql, err = catalog.MissingGrants(ctx, conn, t.Name, "SELECT")
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		if sql != "" {
+			findings = append(findings, finding.Warn(sql, "the role may not read all of %s", t.Name))
+		}
+	}
+	return findings, layouts, nil
 }

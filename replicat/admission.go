@@ -84,7 +84,8 @@ func patternsOverlap(ours, theirs []string) bool {
 
 // justAfter is the --until that lets a transaction through, and no later one.
 func justAfter(id trail.CommitID) trail.CommitID {
-	return trail.CommitID{Epoch: id.Epoch, LSN: id.LSN + 1}
+	id.Step++
+	return id
 }
 
 func (j *job) wouldRepeat(own, other checkpoint.Row) error {

@@ -31,6 +31,10 @@ type applier struct {
 	verdict  *verdict
 	log      hclog.Logger
 
+	// badRows counts the run's, for MAXBADROWS.
+	badRows *int
+
+	altered bool // the open transaction may have changed a table's definition
 	ledger        ledger
 	alone         bool // the target's transaction holds one of the source's
 	reconsidered  bool // the target's tables have been looked up anew for this batch
@@ -196,14 +200,18 @@ func (a *applier) commit(ctx context.Context, target *postgres.Target, b *batch,
 	a.progress.count(a.ledger.outcomes)
 	a.live.Stats.Add(time.Now(), a.ledger.counts)
 	a.ledger.counts = a.ledger.counts[:0]
-	a.open, a.forgetAnswers = false, func() {}
+	a.open, a.altered, a.forgetAnswers = false, false, func() {}
 	return nil
 }
 
 func (a *applier) rollback(ctx context.Context) error {
 	a.ledger, a.open, a.pieceChanges = ledger{}, false, 0
 	a.forgetAnswers()
-	return a.target.Rollback(ctx)
+	if err := a.target.Rollback(ctx); err != nil || !a.altered {
+		return err
+	}
+	a.altered = false
+	return a.forget(ctx)
 }
 
 // applyPiece applies part of a large transaction, which has a target

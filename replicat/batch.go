@@ -20,6 +20,8 @@ type batch struct {
 	piece, abandoned bool
 	// full is set if it ends for its size, and so more is likely to be waiting.
 	full bool
+	// directs is set if it may have a directive, and alters if that may be a schema change.
+	directs, alters bool
 	// part, if it is set, commits a piece: so many of the transaction's changes in the trail are then done.
 	part int
 	// upcoming is a piece's commit, if the feed has looked ahead for it.
@@ -39,6 +41,7 @@ type change struct {
 	op               trail.Op
 	table            *trail.Table
 	old, new, tokens []trail.Value
+	directive *trail.Directive
 	truncate         *trail.Truncate
 	position         trail.Position
 	first, last      bool // of those that are wanted of its transaction
@@ -74,6 +77,7 @@ func (b *batch) add(c change) {
 	if c.tokens != nil {
 		c.tokens = b.keep(c.tokens)
 	}
+	b.directs, b.alters = b.directs || c.directive != nil, b.alters || c.op == trail.OpSchema
 	b.changes, b.bytes = append(b.changes, c), b.bytes+changeBytes
 }
 
@@ -123,6 +127,19 @@ func (b *batch) row(i int) mapping.Row {
 	}
 	return mapping.Row{Op: c.op, Old: c.old, New: c.new, Tokens: c.tokens, Commit: commit, Position: c.position, First: c.first, Last: c.last}
 }
+
+// nextDirective returns the first among b.changes[start:end], or end.
+func (b *batch) nextDirective(start, end int) int {
+	for ; b.directs && start < end; start++ {
+		if b.changes[start].directive != nil {
+			return start
+		}
+	}
+	return end
+}
+
+// isRow reports whether the change is an insert, an update or a delete.
+func (c *change) isRow() bool { return c.op != trail.OpTruncate && c.directive == nil }
 
 // subject is the table that a change is counted under.
 func (c *change) subject() *trail.Table {

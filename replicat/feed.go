@@ -48,7 +48,7 @@ func (b *bounds) skips(c *trail.Commit) bool { return slices.Contains(b.skip, c.
 type feed struct {
 	files  trail.Files
 	reader *trail.Reader
-	wanted func(*trail.Table) bool
+	wanted func(*trail.Record) bool
 	bounds bounds
 	follow bool // wait at the trail's end
 	// patient keeps a feed that follows from handing over pieces of a
@@ -152,7 +152,7 @@ func (f *feed) take(ctx context.Context, rec *trail.Record) error {
 	if f.tune(); rec.Op.Ends() {
 		return f.end(ctx, rec)
 	}
-	if f.read++; f.discarding || rec.Table != nil && !f.wanted(rec.Table) {
+	if f.read++; f.discarding || !f.wanted(rec) {
 		f.beater = heartbeat.Sender(rec)
 		return nil
 	}
@@ -170,7 +170,7 @@ func (f *feed) take(ctx context.Context, rec *trail.Record) error {
 		}
 	}
 	f.inPart++
-	f.batch.add(change{op: rec.Op, table: rec.Table, old: rec.Old, new: rec.New, tokens: rec.Tokens, truncate: rec.Truncate, position: rec.Position, first: first})
+	f.batch.add(change{op: rec.Op, table: rec.Table, old: rec.Old, new: rec.New, tokens: rec.Tokens, truncate: rec.Truncate, directive: rec.Directive, position: rec.Position, first: first})
 	f.batch.position = rec.Position
 	return nil
 }
@@ -210,7 +210,8 @@ func (f *feed) end(ctx context.Context, rec *trail.Record) error {
 			b.heartbeat = heartbeat.Arrival{Extract: f.beater, Sent: rec.Commit.Time}
 		}
 	}
-	if f.splitting || len(b.changes) >= f.maxOps || b.bytes >= f.room {
+	// A new label of an enum cannot be used until it is committed.
+	if f.splitting || b.alters || len(b.changes) >= f.maxOps || b.bytes >= f.room {
 		b.piece, b.full = f.splitting, true
 		f.send()
 	}

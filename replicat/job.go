@@ -53,6 +53,7 @@ type job struct {
 	env       *mapping.Env
 	discards  *report.Discards
 	verdict   verdict
+	badRows int
 	filter    *filter
 	patient   bool // a large transaction was rejected before its end had been read
 	progress  *tracker
@@ -63,7 +64,7 @@ type job struct {
 func newJob(files trail.Files, p *live.Process, s scope) *job {
 	params := p.Params()
 	return &job{
-		files: files, address: params.Database.Address, group: params.Group, scope: s, filter: newFilter(s, p.Log),
+		files: files, address: params.Database.Address, group: params.Group, scope: s, filter: newFilter(s, params.DDL, p.Log),
 		live: p, running: params.Running, bounds: bounds{until: Point{Time: params.Running.End}},
 		log: p.Log, progress: newTracker(files, p), env: mapping.NewEnv(paramfile.Replicat, params.Group, p.Log),
 		asReplay: fmt.Sprintf("trailgate replay %s --params %s", files, params.Name),
@@ -161,7 +162,7 @@ func (j *job) connection(ctx context.Context) error {
 			return err
 		}
 	}
-	a := &applier{target: target, drafter: d, live: j.live, orders: j.live.Orders(), progress: j.progress, discards: j.discards, verdict: &j.verdict, log: j.log}
+	a := &applier{target: target, drafter: d, live: j.live, orders: j.live.Orders(), progress: j.progress, discards: j.discards, verdict: &j.verdict, badRows: &j.badRows, log: j.log}
 	lanes := j.lanesFor(target)
 	c := &crew{
 		applier: a, open: func() []*lane { return j.openLanes(ctx, target, lanes) },
@@ -191,8 +192,11 @@ func (j *job) noteHeartbeat(ctx context.Context, target *postgres.Target, a hear
 	}
 }
 
-// checkTargets looks for the tables that MAP statements name in full.
+// checkTargets looks for the tables that MAP statements name in full, unless the file expects the trail to make them.
 func (j *job) checkTargets(ctx context.Context, target *postgres.Target) error {
+	if j.live.Params().DDL.Mapped {
+		return nil
+	}
 	rules := j.scope.applying().Rules
 	for _, rule := range j.scope.Rules {
 		if rule.Exception != nil {
@@ -218,7 +222,7 @@ func (j *job) checkTargets(ctx context.Context, target *postgres.Target) error {
 // read feeds consume with what follows both the checkpoint and j.after.
 func (j *job) read(ctx context.Context, own checkpoint.Row, held int, prepare func(*batch), consume func(inbox) error) error {
 	f := &feed{
-		files: j.files, reader: trail.NewReader(j.files, trail.After(j.startFrom(own))), wanted: j.filter.wants, bounds: j.bounds, follow: j.follow, patient: j.patient,
+		files: j.files, reader: trail.NewReader(j.files, trail.After(j.startFrom(own))), wanted: j.filter.takes, bounds: j.bounds, follow: j.follow, patient: j.patient,
 		live: j.live, progress: j.progress, prepare: prepare, held: held, maxPart: j.running.MaxTransOps, delay: j.running.Delay, done: j.partlyDone(own),
 	}
 	defer f.reader.Close()

@@ -30,6 +30,8 @@ type note struct {
 	to trail.Name
 	// others is how many more changes of the table went the same way.
 	others int
+	// badRow is its number under MAXBADROWS, if that has spared it.
+	badRow int
 }
 
 func (l *ledger) add(n note) { l.notes = append(l.notes, n) }
@@ -86,7 +88,7 @@ func (a *applier) record(b *batch) error {
 			n.event.Log(a.log, a.progress.get().Changes)
 			l.events |= n.event.Actions
 		}
-		if n.how != "" {
+		if *a.badRows = max(*a.badRows, n.badRow); n.how != "" {
 			if l.outcomes == nil {
 				l.outcomes = report.Tally{}
 			}

@@ -67,13 +67,26 @@ func (p *printer) consume(ctx context.Context, b *batch) error {
 }
 
 func (p *printer) write(ctx context.Context, b *batch, start, end int, commit *trail.Commit) error {
-	changes, err := p.router.route(ctx, b, start, end)
-	for i := 0; i < len(changes) && err == nil; i++ {
+	begin := func() {
 		if !p.begun {
 			p.script.Begin(commit)
 			p.begun = true
 		}
-		err = p.script.Write(&changes[i])
 	}
-	return err
+	for ; start < end; start++ {
+		cut := b.nextDirective(start, end)
+		changes, err := p.router.route(ctx, b, start, cut)
+		for i := 0; i < len(changes) && err == nil; i++ {
+			begin()
+			err = p.script.Write(&changes[i])
+		}
+		if start = cut; err == nil && start < end {
+			begin()
+			_, err = p.router.direct(ctx, &b.changes[start], p.script)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

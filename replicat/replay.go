@@ -187,21 +187,17 @@ func (j *job) startAfter(p Point) error {
 		return nil
 	}
 	next, err := j.firstCommit(trail.AfterTime(p.Time))
-	if j.after = justBefore(next); errors.Is(err, trail.ErrEnd) {
+	if j.after = next.Previous(); errors.Is(err, trail.ErrEnd) {
 		j.after, err = beyondAll, nil
 	}
 	return err
-}
-
-func justBefore(id trail.CommitID) trail.CommitID {
-	return trail.CommitID{Epoch: id.Epoch, LSN: max(id.LSN, 1) - 1}
 }
 
 // checkSkips refuses, before anything is applied, a position to skip that is
 // no transaction's: the one that was meant would be applied.
 func (j *job) checkSkips() error {
 	for _, id := range j.bounds.skip {
-		next, err := j.firstCommit(trail.After(justBefore(id)))
+		next, err := j.firstCommit(trail.After(id.Previous()))
 		if _, purged := errors.AsType[*trail.GapError](err); purged {
 			continue // the run cannot reach it either
 		}

@@ -58,7 +58,7 @@ func at(index int, err error) error {
 // resolve applies one change to each of its targets in turn, and does about a
 // failure what the parameters say.
 func (a *applier) resolve(ctx context.Context, b *batch, index int) error {
-	if b.changes[index].op == trail.OpTruncate {
+	if !b.changes[index].isRow() {
 		return a.run(ctx, b, index, index+1)
 	}
 	all, err := a.deliveries(ctx, b, index)
@@ -115,6 +115,11 @@ func (a *applier) respond(ctx context.Context, d *delivery, failure *mapping.Err
 		return nil
 	case response.Action == rule.Exception:
 		return a.except(ctx, d, failure)
+	case response.Action == rule.Abend:
+		if number, spared := a.spares(d); spared {
+			a.ledger.add(note{index: d.index, to: d.branch().Target, how: report.Discarded, cause: failure.Message, badRow: number})
+			return nil
+		}
 	}
 	return at(d.index, &refusal{failure, response})
 }

@@ -41,7 +41,7 @@ func (e *atChange) Unwrap() error { return e.err }
 
 // knows reports whether the batch can be routed without asking the destination.
 func (r *router) knows(b *batch) bool {
-	return !slices.ContainsFunc(b.changes, func(c change) bool { return r.fans[c.table] == nil })
+	return !b.directs && !slices.ContainsFunc(b.changes, func(c change) bool { return r.fans[c.table] == nil })
 }
 
 // nextAsking returns the first of b.changes[start:end] that may have look-ups, or end.

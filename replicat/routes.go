@@ -151,7 +151,7 @@ func (r *router) warnOf(route *plan.Route, branch *mapping.Branch) {
 		r.env.WarnOnce("the databases differ in lc_monetary, so the same stored money may be shown as another amount",
 			"table", name, "source", r.monetary.source, "target", r.monetary.target)
 	}
-	if sql := indexSQL(route, branch); sql != "" {
+	if sql := indexSQL(route, branch); sql != "" && !route.Source.Loaded {
 		r.env.WarnOnce("the target has no index for the key in use, so updates and deletes scan the table: run " + sql)
 	}
 }

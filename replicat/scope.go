@@ -69,14 +69,26 @@ func (s scope) patterns() (sources, targets []string) {
 // filter is a fast test of whether a table is in scope, for one goroutine. It
 // tells of what a mistyped name would leave out: the checkpoint passes that too.
 type filter struct {
+	ddl paramfile.DDL
 	scope  scope
 	log    hclog.Logger
 	known  map[*trail.Table]bool
 	warned map[trail.Name]bool
 }
 
-func newFilter(s scope, log hclog.Logger) *filter {
-	return &filter{scope: s, log: log, known: map[*trail.Table]bool{}, warned: map[trail.Name]bool{}}
+func newFilter(s scope, ddl paramfile.DDL, log hclog.Logger) *filter {
+	return &filter{scope: s, ddl: ddl, log: log, known: map[*trail.Table]bool{}, warned: map[trail.Name]bool{}}
+}
+
+// takes leaves a truncate's tables to the router.
+func (f *filter) takes(rec *trail.Record) bool {
+	if rec.Op != trail.OpSchema {
+		return rec.Table == nil || f.wants(rec.Table)
+	}
+	change := rec.Directive.Schema
+	return mapping.Wants(f.ddl, change) && slices.ContainsFunc([]*trail.Definition{change.Before, change.After}, func(d *trail.Definition) bool {
+		return d != nil && len(f.scope.matches(&trail.Table{Name: d.Name, Ancestors: d.Ancestors})) > 0
+	})
 }
 
 func (f *filter) wants(table *trail.Table) bool {

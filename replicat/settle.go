@@ -12,7 +12,14 @@ import (
 // run applies changes, and fails at any that does. A look-up sees all that precedes its change.
 func (a *applier) run(ctx context.Context, b *batch, start, end int) error {
 	for start < end {
-		cut := a.drafter.nextAsking(b, start+1, end)
+		if b.changes[start].directive != nil {
+			if err := a.direct(ctx, b, start); err != nil {
+				return err
+			}
+			start++
+			continue
+		}
+		cut := b.nextDirective(start, a.drafter.nextAsking(b, start+1, end))
 		steps, err := a.drafter.steps(ctx, b, start, cut)
 		if err == nil {
 			err = a.noteEvents(b.draft.events...)
@@ -47,6 +54,9 @@ func (a *applier) try(ctx context.Context, work func() error) error {
 	if err != nil {
 		a.ledger.notes, a.ledger.counts = a.ledger.notes[:notes], a.ledger.counts[:counts]
 		forgetAnswers()
+	}
+	if a.altered && isRejection(err) {
+		return cmp.Or(a.forget(ctx), err)
 	}
 	return err
 }

@@ -50,7 +50,7 @@ func (j *job) describe(ctx context.Context) (trail.Info, error) {
 		if err == nil && !j.beginTime.IsZero() {
 			var next trail.CommitID
 			if next, err = j.firstCommit(home.Start{Time: j.beginTime}.InTrail()); err == nil {
-				j.after, j.beginTime = justBefore(next), time.Time{}
+				j.after, j.beginTime = next.Previous(), time.Time{}
 			}
 			nap = time.Second // each look reads a file
 		}

@@ -106,6 +106,9 @@ func (v *validator) checkWay(ctx context.Context, layout *trail.Table, w way) er
 	case unmapped != nil || w.Rule.Target.IsZero():
 		v.add(finding.In(unmapped)...)
 		return nil
+	case w.table == nil && v.router.live.Params().DDL.Mapped:
+		v.add(finding.Warn("", "the target has no table %s, so the trail must bring its definition", w.Target))
+		return nil
 	case w.table == nil:
 		v.lacksTables = true
 		sql := fmt.Sprintf("%s; GRANT %s ON %s TO %s", createSQL(w.Target, branch.Layout), strings.Join(rightsFor(w.Rule), ", "), session.Table(w.Target), v.target.Role())
@@ -158,11 +161,9 @@ func (v *validator) checkColumns(branch *mapping.Branch, w way) *catalog.Table {
 	return &complete
 }
 
-// typeSyntax is what format_type prints. A trail is data, and the statement will be pasted.
-var typeSyntax = regexp.MustCompile(`^(?:[a-z_]\w*|"[^"\n]+")(?:\.(?:[a-z_]\w*|"[^"\n]+"))?(?: varying| precision|\([\w,-]+\)| with(?:out)? time zone| to| year| month| day| hour| minute| second)*(?:\[\])?$`)
-
+// typeSQL takes care, since a trail is data, and the statement will be pasted.
 func typeSQL(c trail.Column) string {
-	if typeSyntax.MatchString(c.Type) {
+	if schema.IsType(c.Type) {
 		return c.Type
 	}
 	return "text"

@@ -107,7 +107,7 @@ func (a *applier) void(ctx context.Context, b *batch, start, end int) error {
 	}
 	cause := "its transaction failed: " + v.failure.Message
 	for i := start; i < end; i++ {
-		if v.action == rule.TransDiscard || b.changes[i].op == trail.OpTruncate {
+		if v.action == rule.TransDiscard || !b.changes[i].isRow() {
 			a.ledger.add(note{index: i, how: report.Discarded, cause: cause})
 		} else if err := a.exceptAll(ctx, b, i, cause); err != nil {
 			return err

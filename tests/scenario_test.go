@@ -34,7 +34,8 @@ type mode struct {
 //	check     for the target afterwards: it must print only t
 //
 // The section "folds" says that no batch may need a second attempt. A section
-// named "not" and a mode gives the reason why that cannot serve.
+// named "not" and a mode gives the reason why that cannot serve. Last, the source's
+// rows are loaded into the empty target, unless there is a section "not by a load".
 func TestScenarios(t *testing.T) {
 	t.Parallel()
 	for name, sections := range archives(t, "testdata/scenarios") {
@@ -94,11 +95,25 @@ func runScenario(t *testing.T, p *pipeline, sections map[string]string) {
 				}
 			}
 			p.verify()
-			if check, has := sections["check"]; has {
-				if out := p.sql(p.Target, check); out == "" || strings.ReplaceAll(out, "t\n", "") != "" {
-					t.Errorf("the checks gave\n%s", out)
-				}
-			}
+			p.check(sections)
 		})
 	}
+	if _, unfit := sections["not by a load"]; !unfit && p.plugin == plugins[0] {
+		p.sql(p.Target, emptySchema+sections["schema"]+sections["target"])
+		must(t, os.WriteFile(p.Home+"/dirprm/load.prm", []byte("EXTRACT load\nSOURCEDB '"+p.Source+"'\nEXTFILE dirdat/ld\nTABLE *.*;"), 0o600))
+		p.run("admin", "-c", "ADD EXTRACT load, SOURCEISTABLE")
+		p.run("extract", "load", "--once")
+		p.run("replay", "dirdat/ld", "--to", p.Target)
+		p.verify()
+	}
+}
+
+// check runs the section of that name on the target, if there is one.
+func (p *pipeline) check(sections map[string]string) {
+p.t.Helper()
+			if check, has := sections["check"]; has {
+				if out := p.sql(p.Target, check); out == "" || strings.ReplaceAll(out, "t\n", "") != "" {
+					p.t.Errorf("the checks gave\n%s", out)
+				}
+			}
 }

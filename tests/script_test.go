@@ -49,7 +49,7 @@ func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) err
 			return errors.Join(err, install(env.Getenv, env.Setenv))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"sql": sqlCommand, "equal": equalCommand, "replace": replaceCommand, "capture": captureCommand,
+			"sql": sqlCommand, "alike": alikeCommand, "equal": equalCommand, "replace": replaceCommand, "capture": captureCommand,
 			"flip": flipCommand, "status": statusCommand, "await": awaitCommand, "fix": fixCommand,
 			"yugabyte": yugabyteCommand, "commit": commitCommand, "fault": faultCommand, "started": startedCommand,
 		},
@@ -115,6 +115,11 @@ func equalCommand(ts *testscript.TestScript, negated bool, args []string) {
 			ts.Fatalf("comparing gave: %v", err)
 		}
 	}
+}
+
+// alike checks that the target has the source's schema.
+func alikeCommand(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Check(sameSchema(ts.Getenv("SOURCE"), ts.Getenv("TARGET")))
 }
 
 // replace FILE OLD NEW edits a file. In NEW, \n is a line break.

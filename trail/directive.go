@@ -43,8 +43,9 @@ type Schema struct {
 type Cause string
 
 const (
-	// ForLoad describes it as the load's snapshot has it.
-	ForLoad Cause = "load"
+	// BeforeLoad and AfterLoad describe it as a load's snapshot has it, at either end of its rows.
+	BeforeLoad Cause = "before_load"
+	AfterLoad Cause = "after_load"
 	// Observed describes only the columns that its changes have been found to have.
 	Observed Cause = "observed"
 )

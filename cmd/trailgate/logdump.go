@@ -16,7 +16,7 @@ type logdumpCommand struct {
 	JSON  bool   `help:"Print one object a line."`
 
 	Tables      []pattern         `sep:"none" aliases:"table" placeholder:"PATTERN" help:"Only the tables that match. May be repeated."`
-	Op          []operation       `placeholder:"OPERATION" help:"Only insert, update, delete or truncate. May be repeated."`
+	Op          []operation       `placeholder:"OPERATION" help:"Only insert, update, delete, truncate, load, ddl or sequence. May be repeated."`
 	Value       []string          `sep:"none" placeholder:"TEXT" help:"Only changes in which some value contains the text."`
 	Where       map[string]string `mapsep:"none" placeholder:"COLUMN=VALUE" help:"Only changes in which the column has exactly that value, before or after."`
 	After       point             `xor:"start" placeholder:"POSITION|TIME" help:"Start after this commit position or time."`

@@ -94,9 +94,9 @@ DECLARE
   relation oid;
 BEGIN
   IF tg_event = 'table_rewrite' THEN
-    -- Reason 2 is a new column's values, and 4 a column's new type.
+    -- It may compute new values. Even if not, it forgets which value a new column's rows got.
     relation := pg_event_trigger_table_rewrite_oid();
-    UPDATE trailgate_ddl.definitions SET filled = true WHERE id = relation AND pg_event_trigger_table_rewrite_reason() & 6 <> 0 AND pg_relation_size(relation) > 0;
+    UPDATE trailgate_ddl.definitions SET filled = true WHERE id = relation AND pg_relation_size(relation) > 0;
     RETURN;
   ELSIF tg_event = 'sql_drop' THEN
     touched := ARRAY(SELECT DISTINCT objid FROM pg_event_trigger_dropped_objects() WHERE NOT is_temporary);

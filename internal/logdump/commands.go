@@ -174,12 +174,12 @@ func readLength(args *syntax.Args) action {
 
 // ParseOp reads the name of a kind of change, in any letter case.
 func ParseOp(name string) (trail.Op, error) {
-	for op := trail.OpInsert; op <= trail.OpTruncate; op++ {
+	for _, op := range []trail.Op{trail.OpInsert, trail.OpUpdate, trail.OpDelete, trail.OpTruncate, trail.OpLoad, trail.OpSchema, trail.OpSequence} {
 		if strings.EqualFold(name, op.String()) {
 			return op, nil
 		}
 	}
-	return 0, errors.New("an operation is INSERT, UPDATE, DELETE or TRUNCATE")
+	return 0, errors.New("an operation is INSERT, UPDATE, DELETE, TRUNCATE, LOAD, DDL or SEQUENCE")
 }
 
 func readFilter(args *syntax.Args) action {

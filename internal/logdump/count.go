@@ -10,13 +10,13 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// tally counts changes by table.
+// tally counts changes to rows by table.
 type tally map[trail.Name]*stats.Counts
 
 // add leaves out the tables of a truncate that the filter does not name.
 func (t tally) add(c change, f *Filter) {
 	for _, table := range c.tables() {
-		if f.Tables != nil && !f.names(table) {
+		if c.Directive != nil || f.Tables != nil && !f.names(table) {
 			continue
 		}
 		if t[table.Name] == nil {

@@ -51,6 +51,7 @@ type object struct {
 	Before map[string]*string `json:"before,omitempty"`
 	After  map[string]*string `json:"after,omitempty"`
 	Tokens map[string]*string `json:"tokens,omitempty"`
+	*trail.Directive
 	// Committed is false, and the next three are missing, under --uncommitted only.
 	Committed bool           `json:"committed"`
 	Position  trail.CommitID `json:"position,omitzero"`
@@ -66,7 +67,7 @@ func (p *printer) change(c change) error {
 		_, err := p.Write(nil)
 		return err
 	}
-	o := object{Op: c.Op.String(), Committed: c.commit != nil, Seq: c.Position.Seq, Offset: c.Position.Offset}
+	o := object{Op: c.Op.String(), Directive: c.Directive, Committed: c.commit != nil, Seq: c.Position.Seq, Offset: c.Position.Offset}
 	if c.commit != nil {
 		o.Position, o.Time, o.XID = c.commit.ID, c.commit.Time.UTC(), c.commit.XID
 	}
@@ -112,6 +113,9 @@ func (p *printer) text(c change) {
 	}
 	if p.line("%s", heading); c.Table == nil {
 		return
+	}
+	if c.Directive != nil && !p.noValues {
+		p.directive(c.Op, c.Directive)
 	}
 	for i, column := range c.Table.Columns {
 		if value := p.transition(c, i); value != "" && !p.noValues {

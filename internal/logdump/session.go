@@ -199,8 +199,7 @@ func (s *Session) toEnd(ctx context.Context, last bool) error {
 	if err != nil || !last || id.IsZero() {
 		return err
 	}
-	id.LSN--
-	return s.goTo(Options{Start: trail.After(id)})
+	return s.goTo(Options{Start: trail.After(id.Previous())})
 }
 
 func (s *Session) count(ctx context.Context, byTable bool) error {

@@ -77,6 +77,11 @@ func orphanWarning(group string) string {
 
 func (a Admin) forget(g Group) error {
 	if g.Process == paramfile.Extract {
+		if a.Home.Reloads().Has(g.Name) {
+			if err := a.Home.Reloads().Delete(g.Name); err != nil {
+				return err
+			}
+		}
 		return a.Home.Extracts().Delete(g.Name)
 	}
 	return a.Home.Replicats().Delete(g.Name)

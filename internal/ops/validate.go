@@ -46,11 +46,13 @@ func (a Admin) Known(wanted rule.Groups) ([]Group, error) {
 // it from looking further is a finding too.
 func (a Admin) Validate(ctx context.Context, g Group) (all []finding.Finding) {
 	var layouts []*trail.Table
+	saved, _ := a.Home.Extracts().Load(g.Name) // it may not have been added
 	if g.Process == paramfile.Replicat {
 		layouts, all = a.layoutsFor(ctx, g)
 	}
 	err := a.withParams(g, func(params *paramfile.File) (err error) {
 		var found []finding.Finding
+		saved.LoadOnly = saved.LoadOnly || params.Running.Load.Only
 		if g.Process == paramfile.Extract {
 			found, _, err = extract.Validate(ctx, a.extract(g.Name), params)
 		} else {
@@ -59,7 +61,7 @@ func (a Admin) Validate(ctx context.Context, g Group) (all []finding.Finding) {
 		all = append(all, found...)
 		return err
 	})
-	if all = append(all, finding.In(err)...); g.Process == paramfile.Extract {
+	if all = append(all, finding.In(err)...); g.Process == paramfile.Extract && !saved.LoadOnly {
 		all = append(all, a.validateSlot(ctx, g)...)
 	}
 	return all

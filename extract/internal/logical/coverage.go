@@ -116,7 +116,7 @@ func (inv inventory) gap(table catalog.Relation, published map[trail.Name]publis
 		return f
 	case !isPublished:
 		sql := alter + " ADD TABLE ONLY " + session.Table(table.Name)
-		return finding.New(sql, "%s is selected but not published: run %s and copy the rows it already has, or leave it out with TABLEEXCLUDE %[1]s", table.Name, sql)
+		return finding.New(sql, "%s is selected but not published: run %s and copy the rows it already has, as RELOAD TABLE %[1]s does with the group's own publication, or leave it out with TABLEEXCLUDE %[1]s", table.Name, sql)
 	case !p.Rows, !p.Truncates && carriesTruncates(matches) && inv.plugin != YBOutput: // which sends no truncates anyway
 		const all = "publish = 'insert, update, delete, truncate'"
 		return finding.New(alter+" SET ("+all+")", "only some kinds of change to %s are published: set %s on its publication", table.Name, all)

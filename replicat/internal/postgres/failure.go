@@ -43,19 +43,19 @@ func (f *Failure) Code() string {
 }
 
 func (f *Failure) Error() string {
-	message := fmt.Sprintf("%s: %v", f.subject, f.Err)
-	server, ok := errors.AsType[*pgconn.PgError](f.Err)
-	if !ok {
-		return message
-	}
-	if server.Detail != "" {
-		message += fmt.Sprintf(" %.300s", strings.TrimSuffix(server.Detail, "."))
-	}
-	if server.Code == session.InsufficientPrivilege && f.Route != nil {
+	message := fmt.Sprintf("%s: %v%s", f.subject, f.Err, detailOf(f.Err))
+	if session.Code(f.Err) == session.InsufficientPrivilege && f.Route != nil {
 		message += fmt.Sprintf("; the target's role needs SELECT, INSERT, UPDATE and DELETE on %s, USAGE on its schema, and BYPASSRLS if it has row security",
 			f.Route.Target.Name)
 	}
 	return message
+}
+
+func detailOf(err error) string {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Detail != "" {
+		return fmt.Sprintf(" %.300s", strings.TrimSuffix(server.Detail, "."))
+	}
+	return ""
 }
 
 func subjectOf(c *plan.Change, set bool) string {

@@ -120,3 +120,33 @@ func literal(v trail.Value) string {
 	}
 	return prefix + session.Literal(b.String())
 }
+
+// Alter takes the target's table to be as the source's was, so a mere description changes nothing.
+func (s *Script) Alter(_ context.Context, change *trail.Schema) (schema.Plan, error) {
+	if change.Cause != "" {
+		return schema.Plan{}, nil
+	}
+	p, err := schema.Make(change, schema.Assumed(change))
+	for i := 0; i < len(p.Statements) && err == nil; i++ {
+		s.printf("%s;\n", p.Statements[i])
+	}
+	return schema.Plan{Warnings: p.Warnings}, err
+}
+
+// HasRows leaves the check to the script.
+func (s *Script) HasRows(_ context.Context, table *catalog.Table) (bool, error) {
+	s.printf("DO %s;\n", session.Literal(fmt.Sprintf("BEGIN IF EXISTS (SELECT FROM %s) THEN RAISE 'a table that is to be loaded has rows'; END IF; END", only(table))))
+	return false, nil
+}
+
+// Empty deletes, which a foreign key does not prevent.
+func (s *Script) Empty(_ context.Context, table *catalog.Table) error {
+	s.printf("DELETE FROM %s;\n", only(table))
+	return nil
+}
+
+// SetSequence passes over one that the target lacks.
+func (s *Script) SetSequence(_ context.Context, q catalog.Sequence) (bool, error) {
+	s.printf("SELECT pg_catalog.setval(pg_catalog.to_regclass(%s), %d, %t);\n", session.Literal(session.Table(q.Name)), q.Value, q.Called)
+	return true, nil
+}

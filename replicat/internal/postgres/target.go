@@ -26,6 +26,7 @@ type Target struct {
 	replica      bool // session_replication_role keeps triggers and foreign keys quiet
 	place        *place
 	moved        bool // the open transaction has moved the checkpoint
+	dropped map[trail.Name]bool // by the open transaction
 	// lead and number are set in a lane.
 	lead   *Target
 	number int
@@ -50,7 +51,7 @@ func Connect(ctx context.Context, address string, fireTriggers bool, scripts []r
 	}
 	t := &Target{
 		conn: conn, dialect: dialectOf(session.VersionOf(conn)), fireTriggers: fireTriggers,
-		queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}, guards: map[*catalog.Table]*guard{},
+		queue: queue{conn: conn.PgConn()}, statements: map[statementKey]*statement{}, guards: map[*catalog.Table]*guard{}, dropped: map[trail.Name]bool{},
 	}
 	if t.lookups, err = sqlexec.Open(ctx, conn, scripts); err == nil {
 		err = t.configure(ctx)
@@ -161,6 +162,7 @@ func (t *Target) Begin(ctx context.Context, last *Mark) error {
 	}
 	t.moveCheckpoint(last)
 	t.moved = last != nil
+	clear(t.dropped)
 	t.deferConstraints("DEFERRED")
 	return nil
 }
