@@ -51,7 +51,7 @@ func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) err
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"sql": sqlCommand, "alike": alikeCommand, "equal": equalCommand, "replace": replaceCommand, "capture": captureCommand,
 			"flip": flipCommand, "status": statusCommand, "await": awaitCommand, "fix": fixCommand,
-			"yugabyte": yugabyteCommand, "commit": commitCommand, "fault": faultCommand, "started": startedCommand,
+			"yugabyte": yugabyteCommand, "commit": commitCommand, "fault": faultCommand, "started": startedCommand, "remember": rememberCommand,
 		},
 	})
 }

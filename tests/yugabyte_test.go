@@ -109,3 +109,8 @@ func faultCommand(ts *testscript.TestScript, _ bool, args []string) {
 func startedCommand(ts *testscript.TestScript, _ bool, _ []string) {
 	fmt.Fprintf(ts.Stdout(), "%s\n", nodeOf(ts).Started())
 }
+
+// remember keeps the source's state for a load whose read time has passed.
+func rememberCommand(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Check(nodeOf(ts).Remember(context.Background()))
+}

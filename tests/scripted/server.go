@@ -35,6 +35,7 @@ type Server struct {
 	mu         sync.Mutex
 	db         *pgx.Conn
 	slots      map[string]*slot
+	past       []state
 	faults     []*Fault
 	violations []string
 	started    string
@@ -75,6 +76,9 @@ func (s *Server) Close() []string {
 	_ = s.listener.Close()
 	_ = s.sessions.Wait() // sessions end by errors
 	_ = s.db.Close(context.Background())
+	for _, then := range s.past {
+		_ = then.keeper.Close(context.Background())
+	}
 	return s.violations
 }
 

@@ -18,6 +18,7 @@ var (
 		"yb_servers()", "information_schema.yb_servers",
 		"yb_get_effective_transaction_isolation_level()", "current_setting('transaction_isolation')",
 		"c.relreplident", "information_schema.yb_identity(c.oid)",
+		"yb_disable_catalog", "yb.disable_catalog",
 		"'yb_cdcsdk_", "'yb.cdcsdk_", // a test can set a name that has a dot
 	)
 )
@@ -31,7 +32,7 @@ func (c *session) translate(sql string) string {
 	}
 	sql = setIdentity.ReplaceAllString(sql, `INSERT INTO information_schema.yb_identities VALUES ('$1'::regclass, translate(lower('$2'), 'u', 'i')::"char")
 		ON CONFLICT (rel) DO UPDATE SET identity = excluded.identity`)
-	return renames.Replace(sql)
+	return renames.Replace(readTime.ReplaceAllStringFunc(sql, c.atReadTime))
 }
 
 var comments = regexp.MustCompile(`(?m)^--.*`)
