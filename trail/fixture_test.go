@@ -74,3 +74,24 @@ func describeRow(row []Value) (values []string) {
 	}
 	return values
 }
+
+// testdata/v1/ld is what an Extract wrote for a load, a schema change and a sequence.
+func TestVersion1DirectivesStayReadable(t *testing.T) {
+	r := reader(t, At("testdata/v1/ld"), Start{})
+	var got strings.Builder
+	for rec, err := r.Next(); !errors.Is(err, ErrEnd); rec, err = r.Next() {
+		must(t, err)
+		if rec.Directive == nil {
+			fmt.Fprintf(&got, "%s%s loaded=%v\n", rec.Op, describe(rec), rec.Table != nil && rec.Table.Loaded)
+			continue
+		}
+		text, err := json.Marshal(rec.Directive)
+		must(t, err)
+		fmt.Fprintf(&got, "%s %s %s\n", rec.Op, rec.Table.Name, text)
+	}
+	want, err := os.ReadFile("testdata/v1-ld.txt")
+	must(t, err)
+	if diff := cmp.Diff(string(want), got.String()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

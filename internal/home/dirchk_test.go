@@ -45,6 +45,12 @@ func TestVersion1RecordsOpenWhole(t *testing.T) {
 		Position: position, Timeline: 2, Heard: checkpointed, Committed: checkpointed, Begin: Point{LSN: 1 << 33},
 		Run: Run{Running: true, Checkpointed: checkpointed, LagSeconds: 0.5},
 	})
+	pending := []Pending{{OID: 16384, Name: trail.Name{Schema: "a", Table: "b"}, Replaces: true}}
+	checkRecord(t, h.Reloads(), "eload", pending)
+	checkRecord(t, h.Extracts(), "eload", Extract{
+		Position: trail.CommitID{Epoch: 1, LSN: 16, Step: 3}, LoadOnly: true, Loads: Loads{Ordered: true, Listed: Point{LSN: 32}, Tables: pending},
+		Upcoming: &UpcomingLoads{From: trail.CommitID{Epoch: 1, LSN: 32}, Loads: Loads{Ordered: true}},
+	})
 	checkRecord(t, h.Replicats(), "rshop", Replicat{
 		Trail: "dirdat/sa", Position: position, Run: Run{Failure: "the target has no such row", Checkpointed: checkpointed, LagSeconds: 2},
 	})
