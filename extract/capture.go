@@ -110,6 +110,7 @@ func (c *capture) connection(ctx context.Context) error {
 	}
 	defer stream.Close()
 	defer c.sorter.disconnect()
+	c.sorter.env.FollowsSchema = c.registration.FollowsSchema
 	start, opened := stream.Position(), time.Now()
 	if c.position = start; c.saved.Begin.IsAt(start) {
 		c.log.Info("skipped " + c.saved.Begin.Skips())

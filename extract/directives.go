@@ -30,7 +30,7 @@ func (s *sorter) load(table *trail.Table, load trail.Load) error {
 	for i := 0; i < len(ways) && err == nil; i++ {
 		w := ways[i]
 		own := s.selection.Only(func(r paramfile.Rule) bool { return r.Trail == w.Rule.Trail })
-		partial := !w.Owns(table, nil) || w.Via != table.Name || own.Shared(w.Via, w.Target)
+		partial := !w.Owns(table, nil) || w.Rule.Options.Reading.Predicate != "" || w.Via != table.Name || own.Shared(w.Via, w.Target)
 		err = s.trails[w.Rule.Trail].add(&trail.Record{Op: trail.OpLoad, Table: s.subject(w.Target, w.Above, table.Bound, partial), Directive: &trail.Directive{Load: &load}})
 	}
 	return err
@@ -44,7 +44,7 @@ func (s *sorter) schema(change *trail.Schema) error {
 	for i := 0; i < len(all) && err == nil; i++ {
 		if c := &all[i]; !reflect.DeepEqual(c.Before, c.After) {
 			d := mapping.Subject(&c.Schema)
-			err = s.trails[c.Rule.Trail].add(&trail.Record{Op: trail.OpSchema, Table: s.subject(d.Name, d.Ancestors, "", false), Directive: &trail.Directive{Schema: &c.Schema}})
+			err = s.trails[c.Rule.Trail].add(&trail.Record{Op: trail.OpSchema, Table: s.subject(d.Name, d.Ancestors, "", c.Shared), Directive: &trail.Directive{Schema: &c.Schema}})
 		}
 	}
 	return err

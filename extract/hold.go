@@ -24,6 +24,7 @@ type hold struct {
 	// altered is the last transaction that truncated the table or changed its definition.
 	altered  *trail.Commit
 	altering bool // the open one does
+	asked    bool // for again, by RELOAD TABLE
 }
 
 type end struct {
@@ -73,7 +74,7 @@ func (h *hold) learn(handover home.Point) {
 
 // stale reports whether the table is no longer as the snapshot has it.
 func (h *hold) stale(handover home.Point) bool {
-	return h.altered != nil && handover.Precedes(h.altered)
+	return h.asked || h.altered != nil && handover.Precedes(h.altered)
 }
 
 // release visits the changes that follow the hand-over. The queue's bytes are this process's own.

@@ -94,10 +94,11 @@ func (l *loader) takeReloads(ctx context.Context) error {
 	if !l.home.Reloads().Has(l.group) {
 		return nil
 	}
-	l.stop() // it may have copied them already
 	return l.home.TakeReloads(ctx, l.group, func(tables []home.Pending) error {
 		for _, t := range tables {
-			l.pending.put(t)
+			if l.pending.put(t); l.round != nil && l.round.tables[t.OID] != nil {
+				l.round.tables[t.OID].asked = true
+			}
 		}
 		l.saved.Loads.Tables = append(l.saved.Loads.Tables, tables...)
 		if u := l.saved.Upcoming; u != nil {
@@ -108,11 +109,16 @@ func (l *loader) takeReloads(ctx context.Context) error {
 }
 
 // keeps reports whether a row's change is to stay out of the trail for now.
-func (l *loader) keeps(rec *trail.Record) (kept bool, err error) {
-	if p := l.present(); p.none() || !p.has(rec.Table.Name) {
+func (l *loader) keeps(rec *trail.Record, stream source.Stream) (kept bool, err error) {
+	p := l.present()
+	if p.none() {
 		return false, nil
 	}
-	if h := l.touch(l.present().byName[rec.Table.Name].OID); h != nil {
+	oid := cmp.Or(stream.TableID(), p.oidOf(rec.Table.Name))
+	if !p.has(oid) {
+		return !p.listed.IsZero(), nil
+	}
+	if h := l.touch(oid); h != nil {
 		if l.buffer, err = h.add(rec, l.buffer); err != nil {
 			return true, fmt.Errorf("the changes to %s cannot be held while it is loaded (%w): make room, or see CACHEMGR, and start again", rec.Table.Name, err)
 		}
@@ -209,8 +215,11 @@ func (l *loader) endRound() error {
 		return r.err
 	case l.pending.none():
 		l.log.Info("all tables are loaded")
-	case len(r.tables) == r.count:
-		l.nextRound = time.Now().Add(time.Second)
+	case len(r.tables) > 0:
+		l.log.Info("tables that were altered after the snapshot are loaded from a new one", "tables", len(r.tables))
+		if len(r.tables) == r.count {
+			l.nextRound = time.Now().Add(time.Second)
+		}
 	}
 	return nil
 }

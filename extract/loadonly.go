@@ -58,22 +58,22 @@ func (c *capture) loadOnly(ctx context.Context) error {
 		return err
 	}
 	defer session.Close(conn)
-	// One position can serve only tables that come from one snapshot.
-	if !l.pending.ordered || exact {
-		if err := l.pending.list(ctx, conn, mapping.Of(c.params)); err != nil {
-			return err
-		}
-	}
 	s, err := c.takeSnapshot(ctx, exact)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
+	// One position can serve only tables that come from one snapshot.
+	if !l.pending.ordered || exact {
+		if err := l.pending.list(ctx, conn, c.params); err != nil {
+			return err
+		}
+	}
 	if err := c.loadFrom(ctx, conn, s); err != nil {
 		return err
 	}
 	if !l.pending.none() {
-		return fmt.Errorf("%w: %d tables were altered after the snapshot", session.ErrInterrupted, len(l.pending.byName))
+		return fmt.Errorf("%w: %d tables were altered after the snapshot", session.ErrInterrupted, len(l.pending.tables))
 	}
 	if at := s.Handover; exact && at.LSN != 0 {
 		c.log.Info("the load is complete. Start the Extract that captures the changes, which must have been registered earlier, with AFTERCSN "+at.Exact(), "position", at.Exact())
@@ -94,8 +94,9 @@ func (c *capture) takeSnapshot(ctx context.Context, exact bool) (*snapshot.Snaps
 	return s, err
 }
 
-// list adds all that a selection takes.
-func (p *pending) list(ctx context.Context, conn *pgx.Conn, selection mapping.Selection) error {
+// list adds all that a file selects.
+func (p *pending) list(ctx context.Context, conn *pgx.Conn, params *paramfile.File) error {
+	selection := mapping.Of(params)
 	all, err := catalog.Relations(ctx, conn)
 	if err != nil {
 		return err
@@ -111,8 +112,8 @@ func (p *pending) list(ctx context.Context, conn *pgx.Conn, selection mapping.Se
 		}
 	}
 	for _, r := range all {
-		if _, pending := p.find(r.OID, r.Name); !pending && !r.Partitioned && !queries[r.Name] && len(selection.MatchesOf(r)) > 0 {
-			p.put(home.Pending{OID: r.OID, Name: r.Name, Replaces: p.ordered})
+		if _, pending := p.find(r.OID, r.Name); !pending && (!r.Partitioned || params.DDL.Mapped) && !queries[r.Name] && len(selection.MatchesOf(r)) > 0 {
+			p.put(home.Pending{OID: r.OID, Name: r.Name, Replaces: p.ordered && !r.Partitioned})
 		}
 	}
 	p.ordered = true

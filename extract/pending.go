@@ -13,12 +13,26 @@ import (
 type pending struct {
 	ordered bool
 	listed  home.Point
-	byName  map[trail.Name]home.Pending
-	names   map[uint32]trail.Name
+	tables  map[pendingKey]home.Pending
+	// named has the OIDs that go by each name, for a stream that tells only names.
+	named map[trail.Name][]uint32
+}
+
+// pendingKey is a table's OID, or else a query's name.
+type pendingKey struct {
+	oid  uint32
+	name trail.Name
+}
+
+func keyOf(oid uint32, name trail.Name) pendingKey {
+	if oid != 0 {
+		return pendingKey{oid: oid}
+	}
+	return pendingKey{name: name}
 }
 
 func pendingOf(loads home.Loads) *pending {
-	p := &pending{ordered: loads.Ordered, listed: loads.Listed, byName: map[trail.Name]home.Pending{}, names: map[uint32]trail.Name{}}
+	p := &pending{ordered: loads.Ordered, listed: loads.Listed, tables: map[pendingKey]home.Pending{}, named: map[trail.Name][]uint32{}}
 	for _, t := range loads.Tables {
 		p.put(t)
 	}
@@ -26,24 +40,29 @@ func pendingOf(loads home.Loads) *pending {
 }
 
 func (p *pending) stored() home.Loads {
-	tables := slices.SortedFunc(maps.Values(p.byName), func(a, b home.Pending) int { return cmp.Compare(a.OID, b.OID) })
+	tables := slices.SortedFunc(maps.Values(p.tables), func(a, b home.Pending) int { return cmp.Compare(a.OID, b.OID) })
 	return home.Loads{Ordered: p.ordered, Listed: p.listed, Tables: tables}
 }
 
-func (p *pending) none() bool { return len(p.byName) == 0 && p.listed.IsZero() }
-
-func (p *pending) has(name trail.Name) bool {
-	_, has := p.byName[name]
-	return has || !p.listed.IsZero()
-}
+func (p *pending) none() bool { return len(p.tables) == 0 && p.listed.IsZero() }
 
 // find returns a table by its OID or, if it is a query, by its name.
 func (p *pending) find(oid uint32, name trail.Name) (t home.Pending, found bool) {
-	if oid != 0 {
-		name = p.names[oid]
+	t, found = p.tables[keyOf(oid, name)]
+	return t, found
+}
+
+func (p *pending) has(oid uint32) bool {
+	_, has := p.tables[pendingKey{oid: oid}]
+	return has
+}
+
+// oidOf returns that of the last table to be put under a name, or zero.
+func (p *pending) oidOf(name trail.Name) uint32 {
+	if oids := p.named[name]; len(oids) > 0 {
+		return oids[len(oids)-1]
 	}
-	t, found = p.byName[name]
-	return t, found && t.OID == oid
+	return 0
 }
 
 // put takes the place of the table under any former name.
@@ -52,10 +71,12 @@ func (p *pending) put(t home.Pending) {
 		p.remove(former)
 		t.Replaces = t.Replaces || former.Replaces
 	}
-	p.byName[t.Name], p.names[t.OID] = t, t.Name
+	p.tables[keyOf(t.OID, t.Name)], p.named[t.Name] = t, append(p.named[t.Name], t.OID)
 }
 
 func (p *pending) remove(t home.Pending) {
-	delete(p.byName, t.Name)
-	delete(p.names, t.OID)
+	delete(p.tables, keyOf(t.OID, t.Name))
+	if p.named[t.Name] = slices.DeleteFunc(p.named[t.Name], func(oid uint32) bool { return oid == t.OID }); len(p.named[t.Name]) == 0 {
+		delete(p.named, t.Name)
+	}
 }

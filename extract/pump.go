@@ -36,7 +36,7 @@ func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*tra
 			if done, err := stream.Passed(ctx, c.end); err != nil {
 				return err
 			} else if done {
-				return c.sample(ctx, stream)
+				return c.sampleLast(ctx, stream)
 			}
 		}
 		// The clock costs as much as a row.
@@ -148,13 +148,15 @@ func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.S
 	switch l.open = true; {
 	case rec.Op == trail.OpTruncate:
 		for _, table := range rec.Truncate.Tables {
-			l.disturb(l.present().byName[table.Name].OID)
+			l.disturb(l.present().oidOf(table.Name))
 		}
+		clear(c.sampler.written) // the target's may be restarted too
 	case rec.Table.Name == ddl.Definitions && stream.FollowsSchema():
+		clear(c.sampler.written) // or made anew
 		return l.redefine(rec)
 	case rec.Table.Name == heartbeat.Seed:
 	default:
-		if kept, err := l.keeps(rec); kept {
+		if kept, err := l.keeps(rec, stream); kept {
 			return err
 		}
 		if c.params.DDL.Mapped && !stream.FollowsSchema() {

@@ -32,6 +32,7 @@ type round struct {
 	count  int
 	pace   *rate.Limiter
 
+	snapshot *snapshot.Snapshot
 	handover home.Point
 	// begin is closed when the stream has passed that.
 	begin  chan struct{}
@@ -91,7 +92,7 @@ func (r *round) copy(ctx context.Context, s *snapshot.Snapshot) error {
 		return err
 	}
 	err := r.inTurn(ctx, func() error {
-		r.handover, r.begun = s.Handover, time.Now()
+		r.snapshot, r.handover, r.begun = s, s.Handover, time.Now()
 		for _, t := range r.tables {
 			t.learn(r.handover)
 			r.all += max(t.table.Bytes, 1)
@@ -123,23 +124,42 @@ func (l *loader) inTurn(ctx context.Context, work func() error) error {
 	}
 }
 
+// takeTurn gives up a table that someone waits for. The stream, which has the turn, may be waiting
+// behind that one, in a circle that the source cannot see.
+func (r *round) takeTurn(ctx context.Context, t *snapshot.Table) error {
+	for {
+		select {
+		case r.turn <- struct{}{}:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(10 * time.Second):
+			if r.snapshot.Awaited(ctx, t) {
+				return snapshot.ErrStale
+			}
+		}
+	}
+}
+
 // write makes one transaction of what work adds for a table.
 func (r *round) write(ctx context.Context, t *snapshot.Table, work func(*loading, home.Pending) error) error {
-	return r.inTurn(ctx, func() error {
-		l := r.tables[r.of[t]]
-		p, pending := r.pending.find(t.OID, t.Name)
-		if !pending || l.stale(r.handover) {
-			return snapshot.ErrStale
-		}
-		if p.Name != t.Name { // its changes under that name have not been held
-			r.pending.put(home.Pending{OID: t.OID, Name: t.Name})
-			return snapshot.ErrStale
-		}
-		if err := work(l, p); err != nil {
-			return cmp.Or(r.sorter.abandon(), err)
-		}
-		return r.commitOwn()
-	})
+	if err := r.takeTurn(ctx, t); err != nil {
+		return err
+	}
+	defer func() { <-r.turn }()
+	l := r.tables[r.of[t]]
+	p, pending := r.pending.find(t.OID, t.Name)
+	if !pending || l.stale(r.handover) {
+		return snapshot.ErrStale
+	}
+	if p.Name != t.Name { // a stream that tells only names has not had its changes held
+		r.pending.put(home.Pending{OID: t.OID, Name: t.Name})
+		return snapshot.ErrStale
+	}
+	if err := work(l, p); err != nil {
+		return cmp.Or(r.sorter.abandon(), err)
+	}
+	return r.commitOwn()
 }
 
 func (r *round) commitOwn() error {
@@ -151,17 +171,25 @@ func (r *round) commitOwn() error {
 func (r *round) Begin(ctx context.Context, t *snapshot.Table) error {
 	return r.write(ctx, t, func(l *loading, p home.Pending) error {
 		l.progress, l.size = control.TableLoad{Table: t.Name, Estimate: t.Estimate}, max(t.Bytes, 1)
-		err := r.sorter.load(t.Layout, trail.Load{Replaces: p.Replaces, Handover: r.handover.Exact()})
+		err := r.mark(t, trail.Load{Replaces: p.Replaces, Handover: r.handover.Exact()})
 		for i := 0; i < len(t.Definitions) && err == nil; i++ {
 			err = r.sorter.schema(&trail.Schema{After: t.Definitions[i], Cause: trail.BeforeLoad})
 		}
-		if err = cmp.Or(err, r.commitOwn()); err != nil || p.Replaces {
+		if err = cmp.Or(err, r.commitOwn()); err != nil || p.Replaces || t.Partitioned {
 			return err
 		}
-		p.Replaces = true
+		p.Replaces, p.Ancestors, p.Bound = true, t.Layout.Ancestors, t.Layout.Bound
 		r.pending.put(p)
 		return r.persist(nil)
 	})
+}
+
+// mark leaves out a partitioned table, which is only described.
+func (r *round) mark(t *snapshot.Table, load trail.Load) error {
+	if t.Partitioned {
+		return nil
+	}
+	return r.sorter.load(t.Layout, load)
 }
 
 // Rows implements snapshot.Sink.
@@ -187,43 +215,34 @@ func (r *round) Rows(ctx context.Context, t *snapshot.Table, chunk *snapshot.Chu
 // End describes the table's indexes first, since the held changes need them.
 func (r *round) End(ctx context.Context, t *snapshot.Table) error {
 	return r.write(ctx, t, func(l *loading, p home.Pending) error {
-		for i, d := range slices.Backward(t.Definitions) {
-			if i < len(t.Definitions)-1 && r.awaitsPartition(d.ID, l) {
-				break
-			}
-			if err := r.sorter.schema(&trail.Schema{After: d, Cause: trail.AfterLoad}); err != nil {
+		if n := len(t.Definitions); n > 0 {
+			if err := r.sorter.schema(&trail.Schema{After: t.Definitions[n-1], Cause: trail.AfterLoad}); err != nil {
 				return err
 			}
 		}
 		err := l.release(func(rec *trail.Record) error { return r.sorter.change(ctx, rec) })
 		if err == nil {
-			err = r.sorter.load(t.Layout, trail.Load{End: true, Rows: l.progress.Rows})
+			err = r.mark(t, trail.Load{End: true, Rows: l.progress.Rows})
 		}
-		if err = cmp.Or(err, r.commitOwn()); err == nil {
+		if err = cmp.Or(err, r.commitOwn()); err != nil {
+			return err
+		}
+		if r.finish(t, p); !t.Partitioned {
 			r.log.Info("loaded", "table", t.Name, "rows", l.progress.Rows)
-			r.finish(t, p)
 		}
-		return err
+		return nil
 	})
 }
 
-// awaitsPartition reports whether another partition of a table is being loaded. An index on
-// the table would then be built over rows that are yet to come.
-func (r *round) awaitsPartition(oid uint32, own *loading) bool {
-	for _, l := range r.tables {
-		if l != own && (l.size == 0 || slices.ContainsFunc(l.table.Definitions, func(d *trail.Definition) bool { return d.ID == oid })) {
-			return true
-		}
-	}
-	return false
-}
-
 // Gone implements snapshot.Sink.
-func (r *round) Gone(ctx context.Context, t *snapshot.Table) error {
+func (r *round) Gone(ctx context.Context, t *snapshot.Table, namesake uint32) error {
 	return r.inTurn(ctx, func() error {
 		if p, pending := r.pending.find(t.OID, t.Name); pending && !r.tables[r.of[t]].stale(r.handover) {
 			r.log.Warn("a table is not loaded, since it has been dropped or is no longer selected", "table", p.Name)
-			r.finish(t, p)
+			// A stream that tells only names has had the new table's changes taken for this one's.
+			if r.finish(t, p); namesake != 0 && r.registration.Plugin == logical.TestDecoding {
+				r.pending.put(home.Pending{OID: namesake, Name: p.Name, Replaces: p.Replaces})
+			}
 		}
 		return nil
 	})
@@ -242,7 +261,7 @@ func (l *loader) status() *control.Load {
 	if l.pending.none() {
 		return nil
 	}
-	s, r := &control.Load{TablesLeft: len(l.pending.byName)}, l.round
+	s, r := &control.Load{TablesLeft: len(l.pending.tables)}, l.round
 	if r == nil || r.all == 0 {
 		return s
 	}

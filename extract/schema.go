@@ -18,33 +18,51 @@ func (l *loader) redefine(rec *trail.Record) error {
 	if err != nil {
 		return err
 	}
+	// The stream does not send this again once the trail has it, so a load that has ended must be on record as ended.
+	if l.unsaved {
+		l.change()
+	}
 	d, selection := mapping.Subject(&change.Schema), l.sorter.selection
 	was, is := selection.Takes(change.Before), selection.Takes(change.After)
 	p, pending := l.present().find(d.ID, d.Name)
 	l.disturb(d.ID)
-	if pending && p.Replaces || change.Filled && was {
-		// Some of a snapshot's rows may not suit the new definition.
-		if was && change.After != nil {
-			layout := &trail.Table{Name: change.Before.Name, Ancestors: change.Before.Ancestors, Bound: change.Before.Bound}
-			if err := l.sorter.load(layout, trail.Load{Replaces: true}); err != nil {
-				return err
-			}
+	if p.Replaces = p.Replaces || !pending && change.Filled && was; was && change.After != nil {
+		if err := l.makeWay(change.Before, p.Replaces); err != nil {
+			return err
 		}
-		p.Replaces = true
 	}
 	enters := change.Before != nil && !was
+	// The target may lack a parent that is pending.
+	orphan := d.ParentID != 0 && l.present().has(d.ParentID) && (change.Before == nil || change.Before.ParentID != d.ParentID)
 	switch {
-	case is && d.PartitionBy == "" && (pending || change.Filled || enters || !l.present().listed.IsZero()):
-		if !pending {
-			l.log.Info("a table has got rows or values that the stream does not have, and will be loaded", "table", d.Name)
+	case is && (pending || change.Filled || enters || orphan || !l.present().listed.IsZero()):
+		if !pending && d.PartitionBy == "" {
+			l.log.Info("a table will be loaded, since the stream may not have all its rows or values", "table", d.Name)
 		}
-		if now := (home.Pending{OID: d.ID, Name: d.Name, Replaces: p.Replaces}); !pending || now != l.present().byName[d.Name] {
-			l.change().put(now)
-		}
+		p.Replaces = p.Replaces || orphan && was && d.PartitionBy == ""
+		l.change().put(home.Pending{OID: d.ID, Name: d.Name, Replaces: p.Replaces, Ancestors: d.Ancestors, Bound: d.Bound})
 	case pending:
 		l.change().remove(p)
 	}
 	return l.sorter.schema(&change.Schema)
+}
+
+// makeWay empties what a change to a table would meet of rows that are out of date, and may not
+// suit it: the table's own if they are to be replaced, and those of its partitions.
+func (l *loader) makeWay(d *trail.Definition, replaces bool) error {
+	outdated := []home.Pending{{Name: d.Name, Replaces: replaces, Ancestors: d.Ancestors, Bound: d.Bound}}
+	if d.PartitionBy != "" {
+		outdated = slices.DeleteFunc(l.present().stored().Tables, func(t home.Pending) bool { return !slices.Contains(t.Ancestors, d.Name) })
+	}
+	for _, t := range outdated {
+		if !t.Replaces {
+			continue
+		}
+		if err := l.sorter.load(&trail.Table{Name: t.Name, Ancestors: t.Ancestors, Bound: t.Bound}, trail.Load{Replaces: true}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // observe describes a table's columns when they are new to this run, for a source that tells of no schema change.
@@ -59,7 +77,7 @@ func (l *loader) observe(ctx context.Context, table *trail.Table, stream source.
 	}
 	d := &trail.Definition{Name: table.Name, Ancestors: table.Ancestors}
 	for i, c := range table.Columns {
-		column := trail.ColumnDefinition{ID: uint32(i + 1), Name: c.Name, Type: c.Type}
+		column := trail.ColumnDefinition{ID: uint32(i + 1), Name: c.Name, Type: c.Type, Unknown: true}
 		if now != nil {
 			if j := slices.IndexFunc(now.Columns, func(other trail.ColumnDefinition) bool { return other.Name == c.Name && other.Type == c.Type }); j >= 0 {
 				column = now.Columns[j]

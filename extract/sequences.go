@@ -21,6 +21,7 @@ const sampleEvery = 10 * time.Second
 type sampler struct {
 	written map[trail.Name]trail.Sequence
 	next    time.Time
+	missed  error // why the latest sample was not taken
 }
 
 // sample waits until no table is pending, since a load may yet make a sequence on the target.
@@ -31,7 +32,7 @@ func (c *capture) sample(ctx context.Context, stream source.Stream) error {
 	all, err := stream.Sequences(ctx, c.samples)
 	switch code := session.Code(err); {
 	case code == session.LockNotAvailable, code == "42P01": // one is being altered or dropped
-		c.sampler.next = time.Now().Add(time.Second)
+		c.sampler.next, c.sampler.missed = time.Now().Add(time.Second), err
 		return nil
 	case code == session.InsufficientPrivilege:
 		return fmt.Errorf("a sequence cannot be read (%w): give the role SELECT on it, or narrow the SEQUENCE statement", err)
@@ -40,6 +41,14 @@ func (c *capture) sample(ctx context.Context, stream source.Stream) error {
 	}
 	c.hear(stream)
 	return c.writeSequences(all)
+}
+
+// sampleLast ends a run, which must not do without it.
+func (c *capture) sampleLast(ctx context.Context, stream source.Stream) error {
+	if err := c.sample(ctx, stream); err != nil || c.sampler.missed == nil {
+		return err
+	}
+	return fmt.Errorf("%w: the sequences cannot be read: %w", session.ErrInterrupted, c.sampler.missed)
 }
 
 // samples leaves out a sequence that belongs to a table which is not selected.
@@ -59,6 +68,6 @@ func (c *capture) writeSequences(all []catalog.Sequence) error {
 			}
 		}
 	}
-	c.sampler, c.loader.unsaved = sampler{written, time.Now().Add(sampleEvery)}, true
+	c.sampler, c.loader.unsaved = sampler{written: written, next: time.Now().Add(sampleEvery)}, true
 	return c.sorter.commitOwn(c.registration.Since, c.streamTime)
 }

@@ -2,7 +2,7 @@ package replicat
 
 // overseer is a destination as directives need it.
 type overseer interface {
-	Alter(context.Context, *trail.Schema) (schema.Plan, error)
+	Alter(context.Context, mapping.Carried) (schema.Plan, error)
 	HasRows(context.Context, *catalog.Table) (bool, error)
 	Empty(context.Context, *catalog.Table) error
 	SetSequence(context.Context, catalog.Sequence) (found bool, err error)
@@ -32,7 +32,8 @@ func (r *router) direct(ctx context.Context, c *change, to overseer) (altered bo
 	all, err := r.env.Carry(r.scope.Selection, c.directive.Schema)
 	for i := 0; i < len(all) && err == nil; i++ {
 		var done schema.Plan
-		done, err = to.Alter(ctx, &all[i].Schema)
+		all[i].Shared = all[i].Shared || c.table.Partial || all[i].Rule.Options.HandleCollisions
+		done, err = to.Alter(ctx, all[i])
 		if altered = altered || len(done.Statements) > 0; err != nil {
 			return altered, fmt.Errorf("a schema change cannot be carried to %s: %w.\n  What the target has already is not done again, and DDL EXCLUDE OBJNAME %s leaves the table's changes of schema to you",
 				mapping.Subject(&all[i].Schema).Name, err, c.table.Name)
@@ -53,10 +54,7 @@ func (r *router) load(ctx context.Context, table *trail.Table, load *trail.Load,
 		r.live.Log.Info("loaded", "table", table.Name, "rows", load.Rows)
 		return nil
 	}
-	ways, err := r.waysOf(ctx, table)
-	if errors.Is(err, errNoTable) { // its definition follows, or its first row says so
-		return nil
-	}
+	ways, err := r.waysBy(ctx, table, r.resolveLoad)
 	for i := 0; i < len(ways) && err == nil; i++ {
 		if ways[i].table != nil {
 			err = r.makeRoom(ctx, table, ways[i], load.Replaces, to)
@@ -65,12 +63,33 @@ func (r *router) load(ctx context.Context, table *trail.Table, load *trail.Load,
 	return err
 }
 
+// resolveLoad finds a partition's counterpart even if the MAP names only its parent. It gives
+// no table if the target lacks it: its definition follows, or its first row says so.
+func (r *router) resolveLoad(ctx context.Context, table *trail.Table, match mapping.Match) (way, error) {
+	w, err := r.resolve(ctx, table, match)
+	if errors.Is(err, errNoTable) {
+		return way{Way: mapping.Way{Rule: match.Rule, Via: table.Name}}, nil
+	} else if err != nil || w.table == nil || !w.table.Partitioned || w.Via == table.Name {
+		return w, err
+	}
+	name := mapping.Counterpart(match.Rule, table.Name, match.Names[0])
+	found, err := r.destination.Find(ctx, table, name)
+	if found != nil && found.Within(w.Target) && strings.HasPrefix(found.Bound+" of ", table.Bound+" of ") {
+		w.Via, w.Target, w.Above, w.table = table.Name, name, found.Ancestors, found
+	}
+	return w, err
+}
+
 func (r *router) makeRoom(ctx context.Context, table *trail.Table, w way, replaces bool, to overseer) error {
 	o := &w.Rule.Options
-	owned := !table.Partial && w.Via == table.Name && w.Owns(table, describe(w.table)) && !o.KeepsDeleted() && !r.scope.applying().Shared(w.Via, w.Target)
+	shared := mapping.Selects(w.Rule.Source, w.Via) && r.scope.applying().Shared(w.Via, w.Target)
+	owned := !table.Partial && w.Via == table.Name && w.Owns(table, describe(w.table)) && !o.KeepsDeleted() && !shared
 	switch {
 	case owned && replaces:
 		return to.Empty(ctx, w.table)
+	case replaces && o.HandleCollisions:
+		r.live.Log.Warn("a table is loaded anew over the target's rows, so any that the source no longer has will stay", "table", table.Name, "target", w.Target)
+		return nil
 	case !replaces && (!owned || o.HandleCollisions):
 		return nil
 	}
@@ -79,7 +98,7 @@ func (r *router) makeRoom(ctx context.Context, table *trail.Table, w way, replac
 		return err
 	case replaces:
 		return fmt.Errorf("%s is loaded anew, but its rows are filtered, merged or kept on their way, so target table %s may hold others too: "+
-			"empty it or, if it does, delete only this table's rows and skip this transaction, which has none", table.Name, w.Target)
+			"empty it or, if it does, delete only this table's rows and run past this transaction with HANDLECOLLISIONS before %s", table.Name, w.Target, w.Rule.Where)
 	}
 	return fmt.Errorf("a load of %s begins, and target table %s has rows already: empty it or, to load over them, put HANDLECOLLISIONS before %s", table.Name, w.Target, w.Rule.Where)
 }

@@ -62,11 +62,15 @@ func (r *router) exceptionsOf(ctx context.Context, table *trail.Table, f *fan, b
 	return f.exceptions[branch], err
 }
 
-func (r *router) waysOf(ctx context.Context, table *trail.Table) (ways []way, err error) {
+func (r *router) waysOf(ctx context.Context, table *trail.Table) ([]way, error) {
+	return r.waysBy(ctx, table, r.resolve)
+}
+
+func (r *router) waysBy(ctx context.Context, table *trail.Table, resolve func(context.Context, *trail.Table, mapping.Match) (way, error)) (ways []way, err error) {
 	var all []mapping.Way
 	tables := map[trail.Name]*catalog.Table{}
 	for _, match := range r.scope.matches(table) {
-		w, err := r.resolve(ctx, table, match)
+		w, err := resolve(ctx, table, match)
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,9 @@ func (r *router) routeTruncate(ctx context.Context, c *change) (*plan.Truncate, 
 	tables, emptied := r.emptiedBy(c.truncate)
 	for _, table := range tables {
 		ways, err := r.waysOf(ctx, table)
-		if err != nil {
+		if errors.Is(err, errNoTable) && len(r.scope.matches(table)) == 1 { // a load may be about to make it
+			r.env.WarnOnce("TRUNCATE is not applied to a table that the target lacks", "table", table.Name.String())
+		} else if err != nil {
 			return nil, err
 		}
 		for _, way := range ways {

@@ -83,3 +83,35 @@ func TestAReloadWaitsForAWriterThatIsOlderThanThePublishing(t *testing.T) {
 	p.sql(p.Source, "INSERT INTO late VALUES (4); INSERT INTO first VALUES (1)")
 	p.eventually(p.equal, extract, replicat)
 }
+
+func TestAReloadIsOfTheTableThatHasTheNameNow(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, shared, "pgoutput")
+	p.sql(p.Source, `CREATE TABLE t (id int PRIMARY KEY)`)
+	p.setUp(carryAll...)
+	p.catchUp()
+	p.sql(p.Source, `INSERT INTO t VALUES (1); ALTER TABLE t RENAME TO former; CREATE TABLE t (other int); INSERT INTO t VALUES (2)`)
+	p.run("admin", "-c", "RELOAD TABLE public.t")
+	p.catchUp()
+	p.verify()
+}
+
+// The Extract's checks of its publication must not queue behind the statement.
+func TestAnAlterThatWaitsForALoadDoesNotHoldItUp(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, ownServers()(t), "pgoutput")
+	p.sql(p.Source, `CREATE TABLE quick (id int PRIMARY KEY); CREATE TABLE slow AS SELECT n, repeat('x', 1000) FROM generate_series(1, 6000) n`)
+	p.setUp(append([]string{"GETTRUNCATES\n", "GETTRUNCATES\nINITIALLOADOPTIONS FETCHSIZE 100, MAXMEGABYTESPERSEC 1\n"}, carryAll...)...)
+	extract, replicat := p.start("extract", rig.Extract), p.start("replicat", rig.Replicat)
+	p.eventually(p.loadStatus(`1 tables and about \d+s left\s+public.slow`), extract)
+	altered := make(chan error)
+	go func() { altered <- rig.Exec(t.Context(), p.Source, `ALTER TABLE slow ADD added int DEFAULT 7`) }()
+	p.eventually(p.holds(p.Source, `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)`), extract)
+	p.run("admin", "-c", "RELOAD TABLE public.quick") // which makes it connect, and check, at once
+	p.sql(p.Source, `INSERT INTO quick VALUES (1)`)
+	must(t, <-altered)
+	p.eventually(p.equal, extract, replicat)
+	if strings.Count(extract.Output(), "loaded: table=public.slow") != 1 || strings.Contains(extract.Output(), "altered after the snapshot") {
+		t.Error(extract.Output())
+	}
+}

@@ -84,6 +84,8 @@ type ColumnDefinition struct {
 	Sequence SequenceDefinition `json:"sequence,omitzero"`
 	// Missing is the value that rows got when the column was added, if they all got the same.
 	Missing *string `json:"missing,omitempty"`
+	// Unknown is set on an Observed column that the source no longer has, so that only its name and type are known.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // SequenceDefinition is the sequence that a column draws from.

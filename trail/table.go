@@ -54,7 +54,7 @@ type Table struct {
 	Inherited bool `json:"inherited,omitempty"`
 	// Loaded is set if its inserts are the rows of a load.
 	Loaded bool `json:"loaded,omitempty"`
-	// Partial is set, in a truncate or a load, if only some of the rows that go by this name are gone.
+	// Partial is set, in a truncate or a directive, if that is about only some of the rows that go by this name.
 	Partial bool `json:"partial,omitempty"`
 	// Tokens are the values that each change has beside its rows.
 	Tokens []Token `json:"tokens,omitempty"`

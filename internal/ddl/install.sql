@@ -34,6 +34,7 @@ DECLARE
   lineage jsonb := coalesce(definition->'ancestors', '[]') || (definition->'name');
   follower record;
   keyed boolean;
+  whole boolean;
 BEGIN
   FOR follower IN
     SELECT DISTINCT p.oid, p.pubname FROM trailgate_ddl.followers JOIN pg_publication p ON p.pubname = publication
@@ -43,15 +44,22 @@ BEGIN
       AND (SELECT count(*) < 3 FROM pg_attribute WHERE attrelid = relation AND attname IN ('trail_id', 'commit_position', 'partial_changes'))
   LOOP
     -- A published table without a replica identity can be neither updated nor deleted from.
-    SELECT relreplident = 'f' OR EXISTS (
+    SELECT relreplident = 'f', EXISTS (
         SELECT FROM pg_index WHERE indrelid = relation AND indisvalid AND indimmediate AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident))
-      INTO keyed FROM pg_class WHERE oid = relation;
-    CONTINUE WHEN NOT keyed AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = relation AND attgenerated = 'v');
-    IF NOT keyed THEN
+      INTO whole, keyed FROM pg_class WHERE oid = relation;
+    -- Nor can one that has a virtual column in its identity. The Extract stops for a table that is not published.
+    IF NOT keyed AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = relation AND attgenerated = 'v' AND NOT attisdropped) THEN
+      IF EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = follower.oid AND prrelid = relation) THEN
+        EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', follower.pubname, relation::regclass);
+      END IF;
+      CONTINUE;
+    END IF;
+    IF NOT keyed AND NOT whole THEN
       EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', relation::regclass);
     END IF;
     IF NOT EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = follower.oid AND (prrelid = relation OR prrelid IN (SELECT pg_partition_ancestors(relation)))) THEN
       EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', follower.pubname, relation::regclass);
+      UPDATE trailgate_ddl.definitions SET filled = true WHERE id = relation AND pg_relation_size(relation) > 0;
     END IF;
   END LOOP;
 END $body$;
@@ -99,7 +107,10 @@ BEGIN
     UPDATE trailgate_ddl.definitions SET filled = true WHERE id = relation AND pg_relation_size(relation) > 0;
     RETURN;
   ELSIF tg_event = 'sql_drop' THEN
-    touched := ARRAY(SELECT DISTINCT objid FROM pg_event_trigger_dropped_objects() WHERE NOT is_temporary);
+    touched := ARRAY(SELECT DISTINCT objid FROM pg_event_trigger_dropped_objects() WHERE NOT is_temporary)
+      -- REINDEX CONCURRENTLY gives an index a new OID, and sets off no trigger.
+      || ARRAY(SELECT id FROM pg_event_trigger_dropped_objects() d JOIN trailgate_ddl.definitions ON definition->'name'->>'schema' = schema_name
+        WHERE original AND object_type = 'index' AND definition->'parts' @> jsonb_build_array(jsonb_build_object('name', object_name)));
   ELSE
     touched := ARRAY(SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands() WHERE command_tag ~ '^(CREATE|ALTER|SELECT) ' AND schema_name IS DISTINCT FROM 'pg_temp');
   END IF;

@@ -11,19 +11,22 @@ import (
 type Loads struct {
 	// Ordered is set once the initial load's tables have been listed.
 	Ordered bool `json:"ordered,omitempty"`
-	// Listed is when that was. The stream may know the tables by other names
-	// until it has got there, so till then it passes on the changes of none.
+	// Listed is when that was. Until the stream has got there, it may have
+	// tables that are gone by then, so it passes on the changes of none.
 	Listed Point     `json:"listed,omitzero"`
 	Tables []Pending `json:"tables,omitempty"`
 }
 
-// Pending is a table that is to be loaded. Its name is the one that it has at the Extract's position.
+// Pending is a table that is to be loaded.
 type Pending struct {
 	// OID is zero for a query.
 	OID  uint32     `json:"oid"`
 	Name trail.Name `json:"name"`
 	// Replaces is set if the trail may have rows of it.
 	Replaces bool `json:"replaces,omitempty"`
+	// Ancestors and Bound are those of a partition that Replaces.
+	Ancestors []trail.Name `json:"ancestors,omitempty"`
+	Bound     string       `json:"bound,omitempty"`
 }
 
 // UpcomingLoads are the Loads from a transaction on that changes them. They are on record before

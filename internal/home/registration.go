@@ -25,6 +25,10 @@ type Registration struct {
 	FormerSystems []string `json:"former_systems,omitempty"`
 	// Successor is the server on which an unfinished NEWSOURCE may have made the slot.
 	Successor string `json:"successor,omitempty"`
+	// FollowsSchema is set once the event triggers serve the group. LeftOut are then the
+	// names in COLSEXCEPT that have been found to be those of columns.
+	FollowsSchema bool     `json:"follows_schema,omitempty"`
+	LeftOut       []string `json:"left_out,omitempty"`
 	// Tables are the database's as they were last seen, then their former states.
 	Tables []KnownTable `json:"tables,omitempty"`
 }

@@ -61,8 +61,9 @@ func (b *Branch) bindShape(to *Destination) error {
 func (b *Branch) bindDefaults(to *Destination) error {
 	o := b.options
 	for _, name := range o.Columns {
-		// Under a wildcard, each table loses those that it has.
-		if _, err := b.index(name); err != nil && !slices.Contains(b.table.Unsent, name) && (!o.Except || !b.Rule.Source.IsWildcard() || b.hasInAnotherCase(name)) {
+		// Under a wildcard, each table loses those that it has. So does each layout of one whose columns are followed.
+		varies := b.Rule.Source.IsWildcard() || b.env.FollowsSchema
+		if _, err := b.index(name); err != nil && !slices.Contains(b.table.Unsent, name) && (!o.Except || !varies || b.hasInAnotherCase(name)) {
 			return err
 		}
 	}

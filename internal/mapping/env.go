@@ -19,6 +19,8 @@ import (
 
 // Env is what the mappings of one process share. It serves one goroutine at a time.
 type Env struct {
+	// FollowsSchema is set if Carry gets every change to a table's columns.
+	FollowsSchema bool
 	// Row is the change being mapped, and Memory where its outputs go.
 	Row    Row
 	Memory *Memory

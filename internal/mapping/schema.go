@@ -15,6 +15,8 @@ import (
 type Carried struct {
 	trail.Schema
 	Rule paramfile.Rule
+	// Shared is set if the target may have other rows than the table's.
+	Shared bool
 }
 
 // Subject is the table's definition after a change or, if it is dropped, before.
@@ -61,9 +63,11 @@ func (e *Env) Carry(s Selection, change *trail.Schema) (all []Carried, err error
 	for _, pair := range paired(before, after) {
 		c, err := e.carry(s, change, pair[0], pair[1])
 		if err != nil {
-			name := Subject(change).Name
-			return nil, fmt.Errorf("%s: a schema change to %s cannot be carried: %w. Make the change on the target as it needs it, "+
-				"and run past this transaction with DDL INCLUDE MAPPED EXCLUDE OBJNAME %[2]s", c.Rule.Where, name, err)
+			name, next := Subject(change).Name, "Let the statement treat both names alike, and start again"
+			if !errors.Is(err, errMappedOtherwise) {
+				next = "Make the change on the target as it needs it, and run past this transaction with DDL INCLUDE MAPPED EXCLUDE OBJNAME " + name.String()
+			}
+			return nil, fmt.Errorf("%s: a schema change to %s cannot be carried: %w. %s", c.Rule.Where, name, err, next)
 		}
 		all = append(all, c)
 	}
@@ -73,7 +77,7 @@ func (e *Env) Carry(s Selection, change *trail.Schema) (all []Carried, err error
 func (e *Env) waysOf(s Selection, d *trail.Definition) (ways []Way, err error) {
 	for _, m := range s.matchesOf(d) {
 		if !m.Rule.Target.IsZero() || e.process == extract {
-			ways = append(ways, Way{Rule: m.Rule, Via: d.Name, Target: targetOf(m.Rule, d.Name, m.Names[0])})
+			ways = append(ways, Way{Rule: m.Rule, Via: d.Name, Target: Counterpart(m.Rule, d.Name, m.Names[0])})
 		}
 	}
 	return e.Distinct(ways)
@@ -130,17 +134,27 @@ func (e *Env) carry(s Selection, change *trail.Schema, was, is *Way) (c Carried,
 	o, own := &way.Rule.Options, s.Only(func(r paramfile.Rule) bool { return r.Trail == way.Rule.Trail })
 	switch {
 	case o.KeepsDeleted() || o.InsertUpdates:
-		return c, addOnly(&c.Schema, "its target keeps rows that the source no longer has")
+		return c, c.addOnly("its target keeps rows that the source no longer has")
+	case e.process != extract && shards(o):
+		return c, c.addOnly("other Replicats apply to its target")
 	case own.Shared(cmp.Or(was, is).Via, cmp.Or(was, is).Target) && Selects(way.Rule.Source, way.Via), !way.Owns(&trail.Table{}, nil) && len(o.Filters) == 0 && o.Map == nil:
-		return c, addOnly(&c.Schema, "its target has other rows too")
+		return c, c.addOnly("its target has other rows too")
 	case is == nil && !way.Owns(&trail.Table{}, nil):
 		return c, fmt.Errorf("it is dropped, and %s may have other rows too", way.Target)
 	}
 	return c, nil
 }
 
-// targetOf also names a partition that a rule takes only as part of another table.
-func targetOf(rule paramfile.Rule, name, via trail.Name) trail.Name {
+// shards reports whether a statement takes a share of the rows that is picked by @RANGE.
+func shards(o *rule.Options) (found bool) {
+	for _, f := range o.Filters {
+		f.Test.Walk(func(e *syntax.Expr) { found = found || e.Form == syntax.Call && strings.EqualFold(strings.TrimPrefix(e.Text, "@"), "RANGE") })
+	}
+	return found
+}
+
+// Counterpart is Target, but also names a partition that a rule takes only as part of another table.
+func Counterpart(rule paramfile.Rule, name, via trail.Name) trail.Name {
 	if Selects(rule.Source, name) {
 		return Target(rule, name)
 	}
@@ -166,7 +180,7 @@ func (w *Way) define(source *trail.Definition) *trail.Definition {
 	d := *source
 	related := func(names []trail.Name) (mapped []trail.Name) {
 		for _, name := range names {
-			mapped = append(mapped, targetOf(w.Rule, name, w.Via))
+			mapped = append(mapped, Counterpart(w.Rule, name, w.Via))
 		}
 		return mapped
 	}
@@ -197,12 +211,14 @@ func (w *Way) copies(column string) bool {
 	return passesByName(o, column) && !assigned && matchName(o.ColumnMatches, column, nil) == column
 }
 
+var errMappedOtherwise = errors.New("is mapped in another way")
+
 // checkRenamed refuses a new name under which a statement would treat a column differently: it might show what was hidden.
 func checkRenamed(source *trail.Schema, mapped trail.Schema) error {
 	for _, before := range source.Before.Columns {
 		after := ColumnByID(source.After, before.ID)
 		if after != nil && (ColumnByID(mapped.Before, before.ID) == nil) != (ColumnByID(mapped.After, before.ID) == nil) {
-			return fmt.Errorf("the column %q is now %q, which is mapped in another way", before.Name, after.Name)
+			return fmt.Errorf("the column %q is now %q, which %w", before.Name, after.Name, errMappedOtherwise)
 		}
 	}
 	return nil
@@ -217,7 +233,9 @@ func ColumnByID(d *trail.Definition, id uint32) *trail.ColumnDefinition {
 }
 
 // addOnly reduces a change to its new columns and labels, for a target that is not the table's alone.
-func addOnly(s *trail.Schema, reason string) error {
+func (c *Carried) addOnly(reason string) error {
+	s := &c.Schema
+	c.Shared = true
 	if s.After == nil || s.Before != nil && s.Before.Name != s.After.Name {
 		return fmt.Errorf("it is dropped or renamed, and %s", reason)
 	}
@@ -230,7 +248,7 @@ func addOnly(s *trail.Schema, reason string) error {
 			if s.Before != nil && c.Missing != nil && ColumnByID(s.Before, c.ID) == nil {
 				return fmt.Errorf("its rows get a value in the new column %q, and %s", c.Name, reason)
 			}
-			d.Columns[i] = trail.ColumnDefinition{ID: c.ID, Name: c.Name, Type: c.Type, Collation: c.Collation, Generated: c.Generated}
+			d.Columns[i] = trail.ColumnDefinition{ID: c.ID, Name: c.Name, Type: c.Type, Collation: c.Collation, Generated: c.Generated, Unknown: c.Unknown}
 			if c.Generated != "" {
 				d.Columns[i].Default = c.Default
 			}

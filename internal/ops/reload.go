@@ -73,7 +73,12 @@ func (d Database) loadable(ctx context.Context, params *paramfile.File, pattern 
 		case !trandataOf(r).Enough && d.admin.Home.Registrations().Has(params.Group):
 			return nil, fmt.Errorf("%s does not log what identifies a row: run ADD TRANDATA %[1]s first", r.Name)
 		case !slices.ContainsFunc(tables, func(t home.Pending) bool { return t.OID == 0 && t.Name == r.Name }):
-			tables = append(tables, home.Pending{OID: r.OID, Name: r.Name, Replaces: true})
+			table, err := catalog.ByOID(ctx, d.conn, r.OID)
+			if err != nil {
+				return nil, err
+			} else if table != nil {
+				tables = append(tables, home.Pending{OID: r.OID, Name: r.Name, Replaces: true, Ancestors: r.Ancestors, Bound: table.Bound})
+			}
 		}
 	}
 	return tables, err

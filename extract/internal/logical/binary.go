@@ -148,3 +148,5 @@ func (p *binaryPlugin) typeNames(ctx context.Context, columns []pgoutput.Column)
 	}
 	return names, err
 }
+
+func (p *binaryPlugin) tableID() uint32 { return p.decoder.Latest }

@@ -76,10 +76,27 @@ func (s *server) gaps(ctx context.Context, inv inventory, publications []string)
 	return slices.Compact(all), nil
 }
 
+// publicationTables is the view pg_publication_tables, for the publications in $1. The view
+// locks each table, and so waits behind any ALTER TABLE that waits for a load.
+const publicationTables = `(
+	WITH RECURSIVE member(pubname, viaroot, oid) AS (
+	  SELECT pubname, pubviaroot, c.oid FROM pg_publication p, pg_class c
+	  WHERE pubname = ANY ($1::text[]) AND relkind IN ('r', 'p') AND (puballtables
+	    OR (p.oid, c.oid) IN (SELECT prpubid, prrelid FROM pg_publication_rel) OR (p.oid, relnamespace) IN (SELECT pnpubid, pnnspid FROM pg_publication_namespace))
+	  UNION
+	  SELECT pubname, viaroot, inhrelid FROM member JOIN pg_inherits ON inhparent = member.oid JOIN pg_class c ON c.oid = inhrelid AND relispartition)
+	SELECT pubname, nspname AS schemaname, relname AS tablename FROM member JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
+	WHERE relpersistence = 'p' AND CASE WHEN NOT viaroot THEN relkind = 'r'
+	  ELSE NOT relispartition OR (pubname, c.oid) NOT IN (SELECT pubname, inhrelid FROM member JOIN pg_inherits ON inhparent = member.oid) END)`
+
 func (s *server) published(ctx context.Context, publications []string) (map[trail.Name]publishing, error) {
+	tables := "pg_publication_tables"
+	if session.VersionOf(s.SQL).Postgres >= withLockingPublicationView {
+		tables = publicationTables
+	}
 	rows, _ := s.SQL.Query(ctx, `
 		SELECT t.schemaname, t.tablename, min(p.pubname::text), bool_or(p.pubinsert) AND bool_or(p.pubupdate) AND bool_or(p.pubdelete), bool_or(p.pubtruncate)
-		FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
+		FROM pg_publication p JOIN `+tables+` t USING (pubname)
 		WHERE p.pubname = ANY ($1::text[]) GROUP BY 1, 2`, publications)
 	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[publishing])
 	published := map[trail.Name]publishing{}

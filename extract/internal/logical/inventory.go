@@ -22,6 +22,8 @@ type inventory struct {
 	selection mapping.Selection
 	engine    Engine
 	plugin    string
+	// former has the names that were right once, if the stream is to tell what became of them.
+	former home.Registration
 }
 
 func (s *server) inventory(ctx context.Context, selection mapping.Selection, plugin string) (inventory, error) {
@@ -84,6 +86,9 @@ func (s *server) checkName(ctx context.Context, inv inventory, rule paramfile.Ru
 	if slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
 		return s.checkColumns(ctx, inv, rule)
 	}
+	if slices.ContainsFunc(inv.former.Tables, func(t home.KnownTable) bool { return mapping.Selects(rule.Source, t.Name) }) {
+		return nil
+	}
 	schema, table := rule.Source.Expand("*", "*")
 	kind, err := catalog.OtherKind(ctx, s.SQL, trail.Name{Schema: schema, Table: table})
 	switch {
@@ -110,7 +115,8 @@ func (s *server) checkColumns(ctx context.Context, inv inventory, rule paramfile
 	}
 	var name string
 	err := s.SQL.QueryRow(ctx, `SELECT coalesce(min(name), '') FROM unnest($1::text[]) name
-		WHERE name NOT IN (SELECT attname::text FROM pg_attribute WHERE attrelid = ANY ($2::oid[]))`, rule.Options.Columns, tables).Scan(&name)
+		WHERE name NOT IN (SELECT attname::text FROM pg_attribute WHERE attrelid = ANY ($2::oid[])) AND name <> ALL (coalesce($3::text[], '{}'))`,
+		rule.Options.Columns, tables, inv.former.LeftOut).Scan(&name)
 	if name != "" {
 		return fmt.Errorf("%s: COLSEXCEPT names %q, and no table of that statement has such a column: correct the name, which folds to lower case unless it is in double quotes", rule.Where, name)
 	}
@@ -126,8 +132,11 @@ func (s *stream) checkTables(ctx context.Context) error {
 	first := s.nextCheck.IsZero()
 	defer func() { s.nextCheck = time.Now().Add(checkInterval) }()
 	inv, err := s.inventory(ctx, s.selection, s.start.Plugin)
-	if err == nil && first {
-		err = s.checkNames(ctx, inv) // only at the start: a table dropped later has nothing more to capture
+	if err == nil && first && (s.request.First || !s.followsSchema) {
+		err = s.checkNames(ctx, s.withFormerNames(inv)) // only at the start: a table dropped later has nothing more to capture
+		if err == nil {
+			err = s.rememberLeftOut()
+		}
 	}
 	if err == nil {
 		err = s.slot.Review(ctx, inv.selected())

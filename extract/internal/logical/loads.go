@@ -37,11 +37,16 @@ func (engines Engines) Snapshot(ctx context.Context, address string, reg home.Re
 // Tables implements source.Stream.
 func (s *stream) Tables(ctx context.Context) (tables []home.Pending, err error) {
 	inv, err := s.inventory(ctx, s.selection, s.start.Plugin)
-	for _, t := range inv.selected() {
-		tables = append(tables, home.Pending{OID: t.OID, Name: t.Name})
+	for _, r := range inv.all {
+		if inv.selects(r) && (!r.Partitioned || s.request.Params.DDL.Mapped) {
+			tables = append(tables, home.Pending{OID: r.OID, Name: r.Name})
+		}
 	}
 	return tables, err
 }
+
+// TableID implements source.Stream.
+func (s *stream) TableID() uint32 { return s.plugin.tableID() }
 
 // Sequences implements source.Stream.
 func (s *stream) Sequences(ctx context.Context, wanted func(name, owner trail.Name) bool) ([]catalog.Sequence, error) {

@@ -21,6 +21,8 @@ type plugin interface {
 	begin(ctx context.Context, forget bool) error
 	// transaction describes the latest one to begin.
 	transaction() transaction
+	// tableID is source.Stream's.
+	tableID() uint32
 }
 
 type transaction struct {

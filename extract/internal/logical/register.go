@@ -99,7 +99,7 @@ func (r Registrar) create(ctx context.Context, s *server, reg *home.Registration
 	if err := s.engine.CreateSlot(ctx, reg, inv.selected()); err != nil {
 		return err
 	}
-	if params.DDL.Mapped && obstacle == "" { // the slot has waited for the transactions that were older than the triggers
+	if reg.FollowsSchema = params.DDL.Mapped && obstacle == ""; reg.FollowsSchema { // the slot has waited for the transactions that were older than the triggers
 		if err := ddl.Review(ctx, s.SQL); err != nil {
 			return err
 		}

@@ -32,21 +32,28 @@ func (s *server) followSchema(ctx context.Context, params *paramfile.File, reg *
 }
 
 func (s *stream) startFollowing(ctx context.Context) error {
-	if !s.request.Params.DDL.Mapped {
-		return nil
+	reg := s.request.Registration
+	// Triggers that are made anew would hide that some were missing.
+	if s.followsSchema = reg.FollowsSchema && s.request.Params.DDL.Mapped; s.followsSchema {
+		if err := s.checkFollowing(ctx); err != nil {
+			return err
+		}
 	}
 	if s.request.First {
-		obstacle, err := s.followSchema(ctx, s.request.Params, s.request.Registration)
+		obstacle, err := s.followSchema(ctx, s.request.Params, reg)
 		if err != nil {
 			return err
 		}
 		if obstacle != "" {
 			s.Log.Warn("of the schema changes, only added columns are followed: " + obstacle + ". Make all others on the target yourself, and run RELOAD TABLE for a new or rewritten table")
 		}
+		s.followsSchema = s.request.Params.DDL.Mapped && obstacle == ""
 	}
-	standing, err := ddl.StandingOf(ctx, s.SQL, s.request.Registration.Publication)
-	s.followsSchema = standing.Published
-	return err
+	if reg.FollowsSchema == s.followsSchema {
+		return nil
+	}
+	reg.FollowsSchema = s.followsSchema
+	return s.request.Remember()
 }
 
 func (s *stream) checkFollowing(ctx context.Context) error {
@@ -55,10 +62,32 @@ func (s *stream) checkFollowing(ctx context.Context) error {
 	}
 	standing, err := ddl.StandingOf(ctx, s.SQL, s.request.Registration.Publication)
 	if err == nil && (!standing.Enabled || !standing.Published) {
-		return errors.New("the event triggers trailgate_ddl_* have been disabled or dropped, so schema changes may have been missed: " +
-			"run ALTER EVENT TRIGGER ... ENABLE ALWAYS on all three, and reload the tables that were altered meanwhile")
+		return errors.New("the event triggers trailgate_ddl_* have been disabled or dropped, so schema changes may have been missed. Make those on the target, and reload new and rewritten tables. " +
+			"To go on, run ALTER EVENT TRIGGER ... ENABLE ALWAYS on all three or, if one is gone, DROP SCHEMA IF EXISTS trailgate_ddl CASCADE, and start once without the DDL parameter")
 	}
 	return err
+}
+
+// withFormerNames lets a file go on naming a table or column that the source has renamed or dropped: the stream has yet to get there.
+func (s *stream) withFormerNames(inv inventory) inventory {
+	if s.followsSchema {
+		inv.former = *s.request.Registration
+	}
+	return inv
+}
+
+func (s *stream) rememberLeftOut() error {
+	var names []string
+	for _, rule := range s.selection.Rules {
+		if rule.Options.Except && s.followsSchema {
+			names = append(names, rule.Options.Columns...)
+		}
+	}
+	if slices.Equal(names, s.request.Registration.LeftOut) {
+		return nil
+	}
+	s.request.Registration.LeftOut = names
+	return s.request.Remember()
 }
 
 // FollowsSchema implements source.Stream.

@@ -40,6 +40,8 @@ func (p *textPlugin) transaction() transaction {
 	return transaction{open: open, xid: xid}
 }
 
+func (p *textPlugin) tableID() uint32 { return 0 }
+
 func (p *textPlugin) decode(ctx context.Context, xlog pglogrepl.XLogData) (*trail.Record, error) {
 	rec, err := p.decoder.Decode(ctx, uint64(xlog.WALStart), xlog.WALData)
 	if rec == nil || rec.Table == nil {

@@ -49,6 +49,8 @@ type Decoder struct {
 	// StrayAborts counts Stream Abort messages. Some servers send them even
 	// though no transaction is streamed, and then they void nothing.
 	StrayAborts int
+	// Latest is the OID of the relation that the latest row belongs to.
+	Latest uint32
 
 	record trail.Record
 	commit trail.Commit
@@ -118,10 +120,10 @@ func (d *Decoder) decodeCommit(m *message) *trail.Record {
 }
 
 func (d *Decoder) table(m *message) (*trail.Table, error) {
-	oid := m.uint32()
-	table, known := d.tables[oid]
+	d.Latest = m.uint32()
+	table, known := d.tables[d.Latest]
 	if !known {
-		return nil, fmt.Errorf("the message is about relation %d, which was never described", oid)
+		return nil, fmt.Errorf("the message is about relation %d, which was never described", d.Latest)
 	}
 	return table, nil
 }

@@ -32,7 +32,8 @@ type Sink interface {
 	Rows(context.Context, *Table, *Chunk) error
 	End(context.Context, *Table) error
 	// Gone tells of one that the snapshot does not have, or not among the selected.
-	Gone(context.Context, *Table) error
+	// Its namesake is the OID of another that has its name, or zero.
+	Gone(_ context.Context, _ *Table, namesake uint32) error
 }
 
 // ErrStale leaves a table to a later snapshot, because it has been altered since this one.
@@ -60,10 +61,22 @@ type copier struct {
 }
 
 // Copy hands each table to the sink, the largest first, except those that are stale.
+// Partitioned tables come last, from the bottom up, so that their indexes follow all their rows.
 func (s *Snapshot) Copy(ctx context.Context, tables []*Table, o Options, sink Sink) error {
-	c := &copier{Snapshot: s, Options: o, sink: sink, tables: slices.Clone(tables)}
+	plain := slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool { return t.Partitioned })
+	slices.SortStableFunc(plain, func(a, b *Table) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	if err := s.copy(ctx, plain, o, sink); err != nil {
+		return err
+	}
+	partitioned := slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool { return !t.Partitioned })
+	slices.SortStableFunc(partitioned, func(a, b *Table) int { return cmp.Compare(b.depth, a.depth) })
+	o.Workers = 1
+	return s.copy(ctx, partitioned, o, sink)
+}
+
+func (s *Snapshot) copy(ctx context.Context, tables []*Table, o Options, sink Sink) error {
+	c := &copier{Snapshot: s, Options: o, sink: sink, tables: tables}
 	c.changed.L = &c.mu
-	slices.SortStableFunc(c.tables, func(a, b *Table) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	workers, ctx := errgroup.WithContext(ctx)
 	for range o.Workers {
 		workers.Go(func() error { return c.work(ctx) })
@@ -71,17 +84,23 @@ func (s *Snapshot) Copy(ctx context.Context, tables []*Table, o Options, sink Si
 	return workers.Wait()
 }
 
-// Measure fills in the tables' sizes.
+// Measure fills in the tables' sizes, and which are partitioned.
 func (s *Snapshot) Measure(ctx context.Context, tables []*Table) error {
 	oids := make([]uint32, len(tables))
 	for i, t := range tables {
 		oids[i] = t.OID
 	}
-	rows, _ := s.present.Query(ctx, `SELECT coalesce(pg_table_size(oid), 0) FROM unnest($1::oid[]) WITH ORDINALITY t(oid, n) ORDER BY n`, oids)
-	sizes, err := pgx.CollectRows(rows, pgx.RowTo[int64])
-	for i, size := range sizes {
-		tables[i].Bytes = size
-	}
+	var n int
+	var found Table
+	rows, _ := s.present.Query(ctx, `
+		SELECT n::int, coalesce(pg_table_size(t.oid), 0), coalesce(relkind = 'p', false), (
+		  WITH RECURSIVE up(oid) AS (SELECT t.oid UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid) SELECT count(*)::int FROM up)
+		FROM unnest($1::oid[]) WITH ORDINALITY t(oid, n) LEFT JOIN pg_class c ON c.oid = t.oid`, oids)
+	_, err := pgx.ForEachRow(rows, []any{&n, &found.Bytes, &found.Partitioned, &found.depth}, func() error {
+		t := tables[n-1]
+		t.Bytes, t.Partitioned, t.depth = found.Bytes, found.Partitioned, found.depth
+		return nil
+	})
 	return err
 }
 
@@ -91,7 +110,7 @@ func (c *copier) work(ctx context.Context) (err error) {
 	for t, first := w.next(); t != nil; t, first = w.next() {
 		err := w.copy(ctx, t, first)
 		if errors.Is(err, errGone) {
-			err = c.sink.Gone(ctx, t)
+			err = c.sink.Gone(ctx, t, t.namesake)
 		}
 		if err != nil && !errors.Is(err, ErrStale) {
 			return explain(t, err)

@@ -110,6 +110,19 @@ func (s *Snapshot) lookUpNow(ctx context.Context, oid uint32) (*catalog.Table, e
 	return catalog.ByOID(ctx, s.present, oid)
 }
 
+// Awaited reports whether some session is known to wait for a lock on a table that is being read, or on one that it descends from.
+func (s *Snapshot) Awaited(ctx context.Context, t *Table) (awaited bool) {
+	oids := []uint32{t.OID}
+	for _, d := range t.Definitions {
+		oids = append(oids, d.ID)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.present.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
+		WHERE NOT granted AND relation = ANY ($1) AND datname = current_database())`, oids).Scan(&awaited)
+	return err == nil && awaited
+}
+
 // Close lets the source forget the rows that only the snapshot needs.
 func (s *Snapshot) Close() {
 	session.Close(s.keeper)

@@ -23,12 +23,16 @@ type Table struct {
 	Name trail.Name
 
 	Layout *trail.Table
-	// Definitions are those of its ancestors, the topmost first, and then its own.
+	// Partitioned is set if it has no rows of its own, and is only to be described.
+	Partitioned bool
+	// Definitions are those of the tables that it descends from, the topmost first, and then its own.
 	Definitions []*trail.Definition
 	// Bytes is its size on the source, and Estimate the planner's count of its rows.
 	Bytes, Estimate int64
 
-	query string
+	query    string
+	depth    int
+	namesake uint32
 	// These belong to the copy's mutex.
 	state   state
 	parts   []string // conditions that divide its rows, which no worker has taken
@@ -59,7 +63,7 @@ func (c *copier) describe(ctx context.Context, conn *pgx.Conn, t *Table, found *
 		t.Layout = found.Layout(c.Stored)
 		err = c.define(ctx, conn, t)
 	}
-	if err != nil {
+	if err != nil || t.Partitioned {
 		return nil, err
 	}
 	t.Layout.Loaded = true
@@ -89,17 +93,6 @@ func differsFrom(own mapping.Match) func(mapping.Match) bool {
 			mapping.Target(m.Rule, m.Names[0]) == mapping.Target(own.Rule, own.Names[0]) && m.Rule.Source.IsWildcard() && !own.Rule.Source.IsWildcard()
 		return m.Rule.Options.Reading != own.Rule.Options.Reading && !givesWay
 	}
-}
-
-func (c *copier) define(ctx context.Context, conn *pgx.Conn, t *Table) error {
-	for oid := t.OID; oid != 0 && c.Define; {
-		d, err := catalog.Define(ctx, conn, oid)
-		if d == nil {
-			return err
-		}
-		t.Definitions, oid = slices.Insert(t.Definitions, 0, d), d.ParentID
-	}
-	return nil
 }
 
 func layoutOfQuery(ctx context.Context, conn *pgx.Conn, name trail.Name, from string) (*trail.Table, error) {

@@ -94,7 +94,11 @@ func (w *worker) open(ctx context.Context, t *Table) error {
 func (w *worker) lockUnchanged(ctx context.Context, t *Table) (*catalog.Table, error) {
 	err := w.conn.QueryRow(ctx, `SELECT nspname::text, relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $1`, t.OID).Scan(&t.Name.Schema, &t.Name.Table)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, errGone
+		namesake, err := catalog.Named(ctx, w.conn, t.Name)
+		if namesake != nil && !namesake.Partitioned {
+			t.namesake = namesake.OID
+		}
+		return nil, cmp.Or(err, errGone)
 	}
 	if err == nil {
 		err = w.lock(ctx, t, "")

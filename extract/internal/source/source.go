@@ -92,7 +92,9 @@ type Stream interface {
 	// Place tells of the latest change: its transaction, its own position, and
 	// the commit's time or, if that is not known yet, when it was sent.
 	Place() trail.Commit
-	// Tables lists those that are selected now and have rows of their own.
+	// TableID is the OID of the latest row's table, or zero if the stream tells only names.
+	TableID() uint32
+	// Tables lists those that are selected now. A partitioned one counts only if schemas are carried.
 	Tables(ctx context.Context) ([]home.Pending, error)
 	// Sequences is catalog.Sequences.
 	Sequences(ctx context.Context, wanted func(name, owner trail.Name) bool) ([]catalog.Sequence, error)

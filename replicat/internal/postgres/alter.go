@@ -2,7 +2,8 @@ package postgres
 
 // Alter carries a schema change in the open transaction, and returns what it has done.
 // If that is anything, even after an error, earlier routes are stale.
-func (t *Target) Alter(ctx context.Context, change *trail.Schema) (schema.Plan, error) {
+func (t *Target) Alter(ctx context.Context, carried mapping.Carried) (schema.Plan, error) {
+	change := &carried.Schema
 	if err := t.queue.flush(ctx); err != nil {
 		return schema.Plan{}, err
 	}
@@ -10,6 +11,7 @@ func (t *Target) Alter(ctx context.Context, change *trail.Schema) (schema.Plan, 
 	if err != nil {
 		return schema.Plan{}, err
 	}
+	state.Shared = carried.Shared
 	p, err := schema.Make(change, state)
 	if err != nil || len(p.Statements) == 0 {
 		return p, err

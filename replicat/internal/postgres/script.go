@@ -122,11 +122,11 @@ func literal(v trail.Value) string {
 }
 
 // Alter takes the target's table to be as the source's was, so a mere description changes nothing.
-func (s *Script) Alter(_ context.Context, change *trail.Schema) (schema.Plan, error) {
+func (s *Script) Alter(_ context.Context, change mapping.Carried) (schema.Plan, error) {
 	if change.Cause != "" {
 		return schema.Plan{}, nil
 	}
-	p, err := schema.Make(change, schema.Assumed(change))
+	p, err := schema.Make(&change.Schema, schema.Assumed(&change.Schema))
 	for i := 0; i < len(p.Statements) && err == nil; i++ {
 		s.printf("%s;\n", p.Statements[i])
 	}

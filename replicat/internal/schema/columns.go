@@ -53,6 +53,8 @@ func (p *planner) conformColumns() {
 		case have == nil:
 		case p.created:
 			p.alterColumn(*have, is, *have)
+		case was == nil && p.was != nil && !p.isPartition():
+			p.adoptColumn(is, *have)
 		case was != nil && !renamed: // a new name is all that its statement changes, though expressions show it
 			p.alterColumn(*was, is, *have)
 		}
@@ -67,11 +69,20 @@ func (p *planner) addColumn(is trail.ColumnDefinition) {
 	case is.Missing != nil:
 		have.Default = session.Literal(*is.Missing)
 		sql += " DEFAULT " + have.Default
-	case p.was == nil && p.Filled[p.have.Name] && (is.Default != "" || is.Sequence.ID != 0):
+	case p.was == nil && p.Filled[p.have.Name] && (is.Default != "" || is.Sequence.ID != 0 || is.Unknown):
 		p.fail("it is not known which values its rows have in the new column %q: add that, and run RELOAD TABLE", is.Name)
 	}
 	p.alter("ADD COLUMN %s", sql)
 	p.alterColumn(have, is, have)
+}
+
+// adoptColumn completes one that the target got first. It overwrites no value.
+func (p *planner) adoptColumn(is, have trail.ColumnDefinition) {
+	if name := session.Identifier(is.Name); is.Missing != nil && have.Generated == "" && p.Filled[p.have.Name] && !reflect.DeepEqual(is.Missing, have.Missing) {
+		p.add("UPDATE %s SET %s = %s WHERE %[2]s IS NULL", session.Table(p.have.Name), name, session.Literal(*is.Missing))
+		p.warn("%s had the column %q before the source, and keeps the values that it had there: COMPARE shows if they differ", p.have.Name, is.Name)
+	}
+	p.alterColumn(bare(is), is, have)
 }
 
 // alterColumn does what differs between was and is, as far as have lacks it.

@@ -18,7 +18,10 @@ func (p *planner) conformEnums() {
 		}
 		p.renamedTypes[was.Name.String()] = was.Name != is.Name
 		labels, exists := p.Labels[is.Name]
-		if old, hasOld := p.Labels[was.Name]; !exists && hasOld {
+		if old, hasOld := p.Labels[was.Name]; hasOld && was.Name != is.Name {
+			if exists { // no table had it when the source got rid of it, or this fails
+				p.add("DROP TYPE %s", session.Table(is.Name))
+			}
 			p.move("TYPE", was.Name, is.Name)
 			labels, exists = old, true
 		}

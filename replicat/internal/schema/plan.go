@@ -14,6 +14,8 @@ type State struct {
 	Ties      []Tie
 	// Dropped are the tables that the open transaction has dropped.
 	Dropped map[trail.Name]bool
+	// Shared is set if the table may have rows that are not the source table's.
+	Shared bool
 	// MayGive is set if a new table can have the owner that it has on the source.
 	MayGive bool
 }
@@ -56,6 +58,8 @@ func Make(change *trail.Schema, has State) (Plan, error) {
 	case p.is == nil:
 		p.untie(func(Tie) bool { return true })
 		p.add("DROP TABLE %s", session.Table(p.have.Name))
+	case p.was == nil && p.cause == "" && p.have != nil && p.Filled[p.have.Name] && !p.Shared:
+		p.fail("the source makes it, and the target has one with rows: drop, rename or empty that")
 	case p.have != nil || !p.merged():
 		p.conform()
 	}
