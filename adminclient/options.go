@@ -62,4 +62,3 @@ func once(args *syntax.Args, given *bool) {
 func refuse(args *syntax.Args, reason string) {
 	args.FailAs(syntax.Unsupported, "%s is refused: %s", args.Shown(), reason)
 }
-

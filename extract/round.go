@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/extract/internal/snapshot"
 	"github.com/trailgate/trailgate/extract/internal/spool"
 	"github.com/trailgate/trailgate/internal/control"

@@ -5,9 +5,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -33,7 +35,9 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File) (findin
 	}
 	survey := c.surveyLoad
 	if !c.saved.LoadOnly && !params.Running.Load.Only {
-		survey = func(ctx context.Context) ([]Finding, []*trail.Table, error) { return engines.Validate(ctx, params, c.registration) }
+		survey = func(ctx context.Context) ([]Finding, []*trail.Table, error) {
+			return engines.Validate(ctx, params, c.registration)
+		}
 		if h.Extracts().Has(c.group) {
 			findings = finding.In(c.orderTrails())
 		}
@@ -62,7 +66,7 @@ func (c *capture) surveyLoad(ctx context.Context) (findings []Finding, layouts [
 	}
 	defer session.Close(conn)
 	p := pendingOf(home.Loads{})
-	if err := p.list(ctx, conn, mapping.Of(c.params)); err != nil {
+	if err := p.list(ctx, conn, c.params); err != nil {
 		return nil, nil, err
 	}
 	for _, t := range p.stored().Tables {

@@ -34,7 +34,7 @@ type applier struct {
 	// badRows counts the run's, for MAXBADROWS.
 	badRows *int
 
-	altered bool // the open transaction may have changed a table's definition
+	altered       bool // the open transaction may have changed a table's definition
 	ledger        ledger
 	alone         bool // the target's transaction holds one of the source's
 	reconsidered  bool // the target's tables have been looked up anew for this batch

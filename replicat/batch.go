@@ -41,7 +41,7 @@ type change struct {
 	op               trail.Op
 	table            *trail.Table
 	old, new, tokens []trail.Value
-	directive *trail.Directive
+	directive        *trail.Directive
 	truncate         *trail.Truncate
 	position         trail.Position
 	first, last      bool // of those that are wanted of its transaction

@@ -1,5 +1,18 @@
 package replicat
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/replicat/internal/schema"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // overseer is a destination as directives need it.
 type overseer interface {
 	Alter(context.Context, mapping.Carried) (schema.Plan, error)

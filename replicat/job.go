@@ -53,7 +53,7 @@ type job struct {
 	env       *mapping.Env
 	discards  *report.Discards
 	verdict   verdict
-	badRows int
+	badRows   int
 	filter    *filter
 	patient   bool // a large transaction was rejected before its end had been read
 	progress  *tracker

@@ -13,7 +13,6 @@ import (
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
-	"github.com/trailgate/trailgate/trail"
 )
 
 // delivery is one source change on its way through one statement.

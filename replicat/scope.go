@@ -69,7 +69,7 @@ func (s scope) patterns() (sources, targets []string) {
 // filter is a fast test of whether a table is in scope, for one goroutine. It
 // tells of what a mistyped name would leave out: the checkpoint passes that too.
 type filter struct {
-	ddl paramfile.DDL
+	ddl    paramfile.DDL
 	scope  scope
 	log    hclog.Logger
 	known  map[*trail.Table]bool

@@ -1,6 +1,7 @@
 package replicat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 

@@ -2,6 +2,7 @@ package replicat
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 

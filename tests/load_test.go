@@ -1,5 +1,16 @@
 package tests
 
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/trailgate/trailgate/internal/rig"
+)
+
 // loading is the edits with which the example loads its tables under the given options.
 func loading(options string) []string {
 	return []string{"EXTTRAIL dirdat/sa\n", "EXTTRAIL dirdat/sa\nINITIALLOADOPTIONS USESNAPSHOT " + options + "\n"}

@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -110,10 +111,10 @@ func runScenario(t *testing.T, p *pipeline, sections map[string]string) {
 
 // check runs the section of that name on the target, if there is one.
 func (p *pipeline) check(sections map[string]string) {
-p.t.Helper()
-			if check, has := sections["check"]; has {
-				if out := p.sql(p.Target, check); out == "" || strings.ReplaceAll(out, "t\n", "") != "" {
-					p.t.Errorf("the checks gave\n%s", out)
-				}
-			}
+	p.t.Helper()
+	if check, has := sections["check"]; has {
+		if out := p.sql(p.Target, check); out == "" || strings.ReplaceAll(out, "t\n", "") != "" {
+			p.t.Errorf("the checks gave\n%s", out)
+		}
+	}
 }

@@ -1,5 +1,25 @@
 package tests
 
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/child"
+	"github.com/trailgate/trailgate/internal/rig"
+	"github.com/trailgate/trailgate/internal/session"
+)
+
 // carryAll is the edits with which the example loads its tables, and follows their schemas and sequences.
 var carryAll = []string{
 	"EXTTRAIL dirdat/sa\n", "EXTTRAIL dirdat/sa\nINITIALLOADOPTIONS USESNAPSHOT\nDDL INCLUDE MAPPED\nSEQUENCE *.*;\n",
@@ -17,7 +37,9 @@ func sameSchema(source, target string) error {
 		if err != nil {
 			return err
 		}
-		text := notCarried.ReplaceAllStringFunc(string(out), func(part string) string { return map[bool]string{true: "NOT NULL"}[strings.HasPrefix(part, "CONSTRAINT")] })
+		text := notCarried.ReplaceAllStringFunc(string(out), func(part string) string {
+			return map[bool]string{true: "NOT NULL"}[strings.HasPrefix(part, "CONSTRAINT")]
+		})
 		dumps[i] = strings.Split(text, ";\n")
 		slices.Sort(dumps[i])
 	}

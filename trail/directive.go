@@ -45,7 +45,7 @@ type Cause string
 const (
 	// BeforeLoad and AfterLoad describe it as a load's snapshot has it, at either end of its rows.
 	BeforeLoad Cause = "before_load"
-	AfterLoad Cause = "after_load"
+	AfterLoad  Cause = "after_load"
 	// Observed describes only the columns that its changes have been found to have.
 	Observed Cause = "observed"
 )

@@ -1,6 +1,7 @@
 package trail
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"

@@ -1,5 +1,13 @@
 package logdump
 
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trailgate/trailgate/trail"
+)
+
 // directive prints what a load, a schema change or a sequence's sample says.
 func (p *printer) directive(op trail.Op, d *trail.Directive) {
 	switch {

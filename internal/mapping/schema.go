@@ -2,11 +2,13 @@ package mapping
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -148,7 +150,9 @@ func (e *Env) carry(s Selection, change *trail.Schema, was, is *Way) (c Carried,
 // shards reports whether a statement takes a share of the rows that is picked by @RANGE.
 func shards(o *rule.Options) (found bool) {
 	for _, f := range o.Filters {
-		f.Test.Walk(func(e *syntax.Expr) { found = found || e.Form == syntax.Call && strings.EqualFold(strings.TrimPrefix(e.Text, "@"), "RANGE") })
+		f.Test.Walk(func(e *syntax.Expr) {
+			found = found || e.Form == syntax.Call && strings.EqualFold(strings.TrimPrefix(e.Text, "@"), "RANGE")
+		})
 	}
 	return found
 }

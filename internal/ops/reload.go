@@ -1,5 +1,19 @@
 package ops
 
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // Reload is the tables that one Extract has been asked to load.
 type Reload struct {
 	Group

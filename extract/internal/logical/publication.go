@@ -17,7 +17,7 @@ import (
 // Major versions of PostgreSQL.
 const (
 	withPartitionedPublications = 13
-	withLockingPublicationView = 16
+	withLockingPublicationView  = 16
 	withGeneratedColumns        = 18
 )
 

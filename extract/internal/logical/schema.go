@@ -3,6 +3,7 @@ package logical
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/ddl"

@@ -1,5 +1,19 @@
 package snapshot
 
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // define fills in the table's Definitions. The server prints some of their text from the catalog
 // as it is now, so they count only if they are the same now. A lock that is needed for that
 // is not waited for: whoever has it may be waiting for this table.

@@ -1,5 +1,21 @@
 package postgres
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/replicat/internal/schema"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // Alter carries a schema change in the open transaction, and returns what it has done.
 // If that is anything, even after an error, earlier routes are stale.
 func (t *Target) Alter(ctx context.Context, carried mapping.Carried) (schema.Plan, error) {

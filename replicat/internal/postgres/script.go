@@ -10,8 +10,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
+	"github.com/trailgate/trailgate/replicat/internal/schema"
 	"github.com/trailgate/trailgate/trail"
 )
 

@@ -25,8 +25,8 @@ type Target struct {
 	fireTriggers bool
 	replica      bool // session_replication_role keeps triggers and foreign keys quiet
 	place        *place
-	moved        bool // the open transaction has moved the checkpoint
-	dropped map[trail.Name]bool // by the open transaction
+	moved        bool                // the open transaction has moved the checkpoint
+	dropped      map[trail.Name]bool // by the open transaction
 	// lead and number are set in a lane.
 	lead   *Target
 	number int

@@ -1,5 +1,17 @@
 package schema
 
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
 func named(d *trail.Definition, name string) *trail.ColumnDefinition {
 	if i := slices.IndexFunc(d.Columns, func(c trail.ColumnDefinition) bool { return c.Name == name }); i >= 0 {
 		return &d.Columns[i]

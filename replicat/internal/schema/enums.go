@@ -1,5 +1,13 @@
 package schema
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
 func texts(labels []trail.Label) []string {
 	all := make([]string, len(labels))
 	for i, label := range labels {

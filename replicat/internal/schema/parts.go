@@ -1,5 +1,14 @@
 package schema
 
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
 const notValid = " NOT VALID"
 
 func isIndex(part trail.Part) bool { return part.Kind == trail.Index || part.Kind == trail.UniqueIndex }

@@ -3,6 +3,16 @@
 // again, so a change that someone has made by hand passes.
 package schema
 
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // State is what the target has of the things that a change names.
 type State struct {
 	Tables map[trail.Name]*trail.Definition

@@ -1,5 +1,11 @@
 package schema
 
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
 // A trail is data. What it has as SQL goes into a statement only if it can be no more than the part that it stands for.
 
 // typeSyntax is what format_type prints.

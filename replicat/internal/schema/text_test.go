@@ -1,5 +1,13 @@
 package schema
 
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trailgate/trailgate/trail"
+)
+
 func withCheck(sql string) (Plan, error) {
 	table := &trail.Definition{Name: trail.Name{Schema: "s", Table: "t"}, Parts: []trail.Part{{Name: "c", Kind: trail.Check, SQL: sql}}}
 	return Make(&trail.Schema{After: table}, State{})
