@@ -23,7 +23,8 @@ func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*tra
 	if err := c.yield(ctx, stream); err != nil {
 		return err
 	}
-	c.nextTick = time.Now().Add(time.Second)
+	// By then the stream shows whether it is behind, and may have yet to tell of a sequence.
+	c.nextTick, c.sampler.next = time.Now().Add(time.Second), time.Now().Add(2*time.Second)
 	for n, paused := 0, true; ; n++ {
 		rec, err := c.loader.next(ctx, stream, paused)
 		if err != nil {
@@ -153,7 +154,7 @@ func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.S
 		clear(c.sampler.written) // the target's may be restarted too
 	case rec.Table.Name == ddl.Definitions && stream.FollowsSchema():
 		clear(c.sampler.written) // or made anew
-		return l.redefine(rec)
+		return l.redefine(ctx, rec, stream)
 	case rec.Table.Name == heartbeat.Seed:
 	default:
 		if kept, err := l.keeps(rec, stream); kept {

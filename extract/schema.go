@@ -13,8 +13,11 @@ import (
 
 // redefine passes on a change to a table's definition. If the table's rows cannot be
 // known from the stream, it empties the table first, and has it loaded.
-func (l *loader) redefine(rec *trail.Record) error {
+func (l *loader) redefine(ctx context.Context, rec *trail.Record, stream source.Stream) error {
 	change, err := ddl.Read(rec)
+	if err == nil {
+		err = stream.Redefined(ctx, &change.Schema)
+	}
 	if err != nil {
 		return err
 	}

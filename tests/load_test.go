@@ -13,7 +13,7 @@ import (
 
 // loading is the edits with which the example loads its tables under the given options.
 func loading(options string) []string {
-	return []string{"EXTTRAIL dirdat/sa\n", "EXTTRAIL dirdat/sa\nINITIALLOADOPTIONS USESNAPSHOT " + options + "\n"}
+	return []string{"\nEXTTRAIL dirdat/sa", "\nEXTTRAIL dirdat/sa\nINITIALLOADOPTIONS USESNAPSHOT " + options}
 }
 
 // loadStatus returns a check of what INFO says of the Extract.
@@ -99,7 +99,7 @@ func TestAReloadIsOfTheTableThatHasTheNameNow(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, shared, "pgoutput")
 	p.sql(p.Source, `CREATE TABLE t (id int PRIMARY KEY)`)
-	p.setUp(carryAll...)
+	p.setUp(carryAll("")...)
 	p.catchUp()
 	p.sql(p.Source, `INSERT INTO t VALUES (1); ALTER TABLE t RENAME TO former; CREATE TABLE t (other int); INSERT INTO t VALUES (2)`)
 	p.run("admin", "-c", "RELOAD TABLE public.t")
@@ -112,7 +112,7 @@ func TestAnAlterThatWaitsForALoadDoesNotHoldItUp(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, ownServers()(t), "pgoutput")
 	p.sql(p.Source, `CREATE TABLE quick (id int PRIMARY KEY); CREATE TABLE slow AS SELECT n, repeat('x', 1000) FROM generate_series(1, 6000) n`)
-	p.setUp(append([]string{"GETTRUNCATES\n", "GETTRUNCATES\nINITIALLOADOPTIONS FETCHSIZE 100, MAXMEGABYTESPERSEC 1\n"}, carryAll...)...)
+	p.setUp(carryAll("FETCHSIZE 100, MAXMEGABYTESPERSEC 1")...)
 	extract, replicat := p.start("extract", rig.Extract), p.start("replicat", rig.Replicat)
 	p.eventually(p.loadStatus(`1 tables and about \d+s left\s+public.slow`), extract)
 	altered := make(chan error)

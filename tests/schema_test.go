@@ -21,9 +21,9 @@ import (
 )
 
 // carryAll is the edits with which the example loads its tables, and follows their schemas and sequences.
-var carryAll = []string{
-	"EXTTRAIL dirdat/sa\n", "EXTTRAIL dirdat/sa\nINITIALLOADOPTIONS USESNAPSHOT\nDDL INCLUDE MAPPED\nSEQUENCE *.*;\n",
-	"\nTABLE public.*;", "\nTABLE *.*;", "MAP public.*, TARGET public.*;", "MAP *.*, TARGET *.*;", "TRANDATA public.*", "TRANDATA *.*",
+func carryAll(loadOptions string) []string {
+	return append(loading(loadOptions+"\nDDL INCLUDE MAPPED\nSEQUENCE *.*;"),
+		"\nTABLE public.*;", "\nTABLE *.*;", "MAP public.*, TARGET public.*;", "MAP *.*, TARGET *.*;", "TRANDATA public.*", "TRANDATA *.*")
 }
 
 // notCarried matches what a dump has that is no part of a table's definition.
@@ -66,23 +66,24 @@ func TestAlterations(t *testing.T) {
 			p := newPipeline(t, shared, "pgoutput")
 			p.Program = plainProgram
 			p.sql(p.Source, sections["before"])
-			p.setUp(carryAll...)
+			p.setUp(carryAll("")...)
 			p.catchUp()
+			loaded := strings.TrimSpace(p.sql(p.Source, "SELECT pg_current_wal_lsn()"))
 			p.sql(p.Target, sections["target"])
 			p.sql(p.Source, sections["changes"])
-			var loaded []string
+			var reloaded []string
 			for _, match := range regexp.MustCompile(`loaded: table=(\S+)`).FindAllStringSubmatch(p.run("extract", rig.Extract, "--once"), -1) {
-				loaded = append(loaded, match[1])
+				reloaded = append(reloaded, match[1])
 			}
-			if slices.Sort(loaded); !slices.Equal(loaded, strings.Fields(sections["loads"])) {
-				t.Errorf("these were loaded: %v", loaded)
+			if slices.Sort(reloaded); !slices.Equal(reloaded, strings.Fields(sections["loads"])) {
+				t.Errorf("these were loaded: %v", reloaded)
 			}
 			p.run("replicat", rig.Replicat, "--once")
 			checkAltered(p, sections)
 			if _, has := sections["script"]; has {
 				p.Target = newDatabase(t, shared.Target)
 				p.sql(p.Target, sections["before"])
-				script, err := p.Command(t.Context(), "replay", rig.Trail+"000000001", "--sql").Output()
+				script, err := p.Command(t.Context(), "replay", rig.Trail, "--sql", "--after", loaded).Output()
 				must(t, err)
 				p.sql(p.Target, string(script))
 				checkAltered(p, sections)
@@ -133,7 +134,7 @@ func TestLoadsAndSchemaChangesOutlastKilledGroups(t *testing.T) {
 		CREATE TABLE parts (LIKE t0 INCLUDING ALL) PARTITION BY RANGE (id);
 		CREATE TABLE low PARTITION OF parts FOR VALUES FROM (MINVALUE) TO (50); CREATE TABLE high PARTITION OF parts DEFAULT;
 		INSERT INTO t0 SELECT n, n FROM generate_series(1, 3000) n; INSERT INTO t1 TABLE t0; INSERT INTO t2 TABLE t0 LIMIT 200; INSERT INTO parts TABLE t0`)
-	p.setUp(append([]string{"GETTRUNCATES\nTABLE public.*;", "INITIALLOADOPTIONS FETCHSIZE 50\nTABLE public.*;"}, carryAll...)...)
+	p.setUp(carryAll("FETCHSIZE 50")...)
 	conn, err := pgx.Connect(t.Context(), p.Source)
 	must(t, err)
 	defer session.Close(conn)

@@ -63,6 +63,9 @@ func Follow(ctx context.Context, conn *pgx.Conn, publication string, selection m
 		}
 		err = session.DDL(ctx, conn, sql)
 	}
+	if err == nil && !s.Published {
+		err = Review(ctx, conn)
+	}
 	if session.Code(err) == session.InsufficientPrivilege {
 		return ErrNotAllowed
 	}

@@ -57,9 +57,11 @@ BEGIN
     IF NOT keyed AND NOT whole THEN
       EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', relation::regclass);
     END IF;
-    IF NOT EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = follower.oid AND (prrelid = relation OR prrelid IN (SELECT pg_partition_ancestors(relation)))) THEN
+    -- A partition is listed itself, so that it stays published while it is being detached.
+    IF NOT EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = follower.oid AND prrelid = relation) THEN
+      UPDATE trailgate_ddl.definitions SET filled = true WHERE id = relation AND pg_relation_size(relation) > 0
+        AND NOT EXISTS (SELECT FROM pg_publication_rel WHERE prpubid = follower.oid AND prrelid IN (SELECT pg_partition_ancestors(relation)));
       EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', follower.pubname, relation::regclass);
-      UPDATE trailgate_ddl.definitions SET filled = true WHERE id = relation AND pg_relation_size(relation) > 0;
     END IF;
   END LOOP;
 END $body$;

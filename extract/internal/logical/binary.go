@@ -12,6 +12,7 @@ import (
 	"github.com/trailgate/trailgate/extract/internal/pgoutput"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -22,10 +23,12 @@ type binaryPlugin struct {
 	decoder *pgoutput.Decoder
 	// detached are the relations that have the ancestors of a former state.
 	detached map[uint32]*pgoutput.Relation
+	// described are all relations, if the stream follows the schema.
+	described map[uint32]*pgoutput.Relation
 }
 
 func newBinaryPlugin(s *stream) *binaryPlugin {
-	return &binaryPlugin{stream: s, decoder: pgoutput.NewDecoder(s.position.Epoch), detached: map[uint32]*pgoutput.Relation{}}
+	return &binaryPlugin{stream: s, decoder: pgoutput.NewDecoder(s.position.Epoch), detached: map[uint32]*pgoutput.Relation{}, described: map[uint32]*pgoutput.Relation{}}
 }
 
 func (p *binaryPlugin) options() []session.Setting {
@@ -77,8 +80,23 @@ func (p *binaryPlugin) define(ctx context.Context, rel *pgoutput.Relation) (err 
 	if delete(p.detached, rel.OID); !p.stream.blind {
 		layout, err = p.layout(ctx, rel)
 	}
-	p.decoder.Define(rel.OID, layout)
+	if p.decoder.Define(rel.OID, layout); p.stream.followsSchema {
+		p.described[rel.OID] = rel
+	}
 	return err
+}
+
+// redefined is source.Stream's. The server does not describe a table again when its schema gets a new name.
+func (p *binaryPlugin) redefined(ctx context.Context, change *trail.Schema) error {
+	oid := mapping.Subject(change).ID
+	switch rel := p.described[oid]; {
+	case change.After == nil:
+		delete(p.described, oid)
+	case rel != nil && rel.Name != change.After.Name:
+		rel.Name = change.After.Name
+		return p.define(ctx, rel)
+	}
+	return nil
 }
 
 // layout returns a relation's layout for the trail, or nil if it is not selected.

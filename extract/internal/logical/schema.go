@@ -94,6 +94,11 @@ func (s *stream) rememberLeftOut() error {
 // FollowsSchema implements source.Stream.
 func (s *stream) FollowsSchema() bool { return s.followsSchema }
 
+// Redefined implements source.Stream.
+func (s *stream) Redefined(ctx context.Context, change *trail.Schema) error {
+	return s.plugin.(*binaryPlugin).redefined(ctx, change) // only pgoutput follows the schema
+}
+
 // Define implements source.Stream.
 func (s *stream) Define(ctx context.Context, name trail.Name) (*trail.Definition, error) {
 	return catalog.DefineNamed(ctx, s.SQL, name)

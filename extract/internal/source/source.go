@@ -100,6 +100,8 @@ type Stream interface {
 	Sequences(ctx context.Context, wanted func(name, owner trail.Name) bool) ([]catalog.Sequence, error)
 	// FollowsSchema reports whether Next returns the changes to ddl.Definitions.
 	FollowsSchema() bool
+	// Redefined tells it what the latest of those has said.
+	Redefined(ctx context.Context, change *trail.Schema) error
 	// Define returns a table as it is now, or nil.
 	Define(ctx context.Context, name trail.Name) (*trail.Definition, error)
 	// Confirm lets the source forget all up to position, which must be durable.

@@ -192,12 +192,7 @@ func (p *planner) create() {
 		p.have, body = clone(parent), fmt.Sprintf("PARTITION OF %s %s", session.Table(parent.Name), p.clause(p.is.Bound))
 		p.have.Ancestors = p.is.Ancestors
 	} else {
-		columns := make([]string, len(p.is.Columns))
-		p.have = &trail.Definition{}
-		for i, c := range p.is.Columns {
-			columns[i], p.have.Columns = p.declare(c), append(p.have.Columns, bare(c))
-		}
-		body = "(" + strings.Join(columns, ", ") + ")"
+		body = p.ownBody()
 	}
 	if p.is.PartitionBy != "" {
 		body += " PARTITION BY " + p.clause(p.is.PartitionBy)
@@ -205,6 +200,36 @@ func (p *planner) create() {
 	p.have.Name, p.have.Owner, p.created = p.is.Name, "", true
 	p.needSchema(p.is.Name.Schema)
 	p.add("CREATE TABLE %s %s", session.Table(p.is.Name), body)
+}
+
+// ownBody declares the columns that the table does not inherit.
+func (p *planner) ownBody() string {
+	var columns, parents []string
+	p.have = &trail.Definition{}
+	for _, name := range p.is.Inherits {
+		if parent := p.Tables[name]; parent != nil {
+			parents, p.have.Inherits = append(parents, session.Table(name)), append(p.have.Inherits, name)
+			for _, c := range parent.Columns {
+				if c.Identity != "" {
+					c.Identity, c.Sequence = "", trail.SequenceDefinition{}
+				}
+				p.have.Columns = append(p.have.Columns, c)
+			}
+			p.have.Parts = append(p.have.Parts, slices.DeleteFunc(slices.Clone(parent.Parts), func(part trail.Part) bool {
+				return part.Kind != trail.Check || strings.Contains(part.SQL, ") NO INHERIT")
+			})...)
+		}
+	}
+	for _, c := range p.is.Columns {
+		if named(p.have, c.Name) == nil {
+			columns, p.have.Columns = append(columns, p.declare(c)), append(p.have.Columns, bare(c))
+		}
+	}
+	body := "(" + strings.Join(columns, ", ") + ")"
+	if len(parents) > 0 {
+		body += " INHERITS (" + strings.Join(parents, ", ") + ")"
+	}
+	return body
 }
 
 func (p *planner) isPartition() bool { return len(p.have.Ancestors) > 0 }
