@@ -96,8 +96,11 @@ func (l *loader) takeReloads(ctx context.Context) error {
 		return nil
 	}
 	return l.home.TakeReloads(ctx, l.group, func(tables []home.Pending) error {
-		for _, t := range tables {
-			if l.pending.put(t); l.round != nil && l.round.tables[t.OID] != nil {
+		for i, t := range tables {
+			if former, pending := l.pending.find(t.OID, t.Name); pending { // the target may not even have it yet
+				tables[i] = former
+			}
+			if l.pending.put(tables[i]); l.round != nil && l.round.tables[t.OID] != nil {
 				l.round.tables[t.OID].asked = true
 			}
 		}

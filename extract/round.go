@@ -55,6 +55,7 @@ type loading struct {
 	// These are set from its beginning on.
 	progress control.TableLoad
 	size     int64
+	read     int64 // bytes of values
 }
 
 func (l *loader) newRound() *round {
@@ -208,7 +209,7 @@ func (r *round) Rows(ctx context.Context, t *snapshot.Table, chunk *snapshot.Chu
 				return err
 			}
 		}
-		l.progress.Rows += int64(chunk.Len())
+		l.progress.Rows, l.read = l.progress.Rows+int64(chunk.Len()), l.read+int64(chunk.Bytes)
 		return nil
 	})
 }
@@ -255,27 +256,4 @@ func (r *round) finish(t *snapshot.Table, p home.Pending) {
 	delete(r.tables, r.of[t])
 	r.pending.remove(p)
 	r.unsaved, r.rows, r.bytes = true, r.rows+l.progress.Rows, r.bytes+max(t.Bytes, 1)
-}
-
-// status is nil if no table is pending.
-func (l *loader) status() *control.Load {
-	if l.pending.none() {
-		return nil
-	}
-	s, r := &control.Load{TablesLeft: len(l.pending.tables)}, l.round
-	if r == nil || r.all == 0 {
-		return s
-	}
-	read := float64(r.bytes)
-	s.Rows = r.rows
-	for _, t := range r.tables {
-		if p := t.progress; t.size > 0 {
-			s.Tables, s.Rows, read = append(s.Tables, p), s.Rows+p.Rows, read+float64(t.size)*min(float64(p.Rows)/float64(p.Estimate+1), 0.99)
-		}
-	}
-	slices.SortFunc(s.Tables, func(a, b control.TableLoad) int { return cmp.Compare(a.Table.String(), b.Table.String()) })
-	if s.Fraction = read / float64(r.all); s.Fraction > 0 {
-		s.SecondsLeft = time.Since(r.begun).Seconds() * (1 - s.Fraction) / s.Fraction
-	}
-	return s
 }
