@@ -23,48 +23,49 @@ type overseer interface {
 
 // direct applies b.changes[index], which is a directive.
 func (a *applier) direct(ctx context.Context, b *batch, index int) error {
-	var altered bool
+	c, n := &b.changes[index], note{index: index}
 	err := a.drafter.routing(b, func(r *router) (err error) {
-		altered, err = r.direct(ctx, &b.changes[index], a.target)
+		n.statements, err = r.direct(ctx, c, a.target)
 		return err
 	})
-	if a.altered = a.altered || altered; altered && err == nil {
+	if a.altered = a.altered || len(n.statements) > 0; err != nil {
+		return at(index, err)
+	}
+	if load := c.directive.Load; load != nil && load.End {
+		n.ended = load
+	}
+	if a.ledger.add(n); len(n.statements) > 0 {
 		return a.forget(ctx)
 	}
-	return at(index, err)
+	return nil
 }
 
-// direct reports whether a table may have been altered.
-func (r *router) direct(ctx context.Context, c *change, to overseer) (altered bool, err error) {
+// direct returns the statements that may have altered a table.
+func (r *router) direct(ctx context.Context, c *change, to overseer) (statements []string, err error) {
 	switch d := c.directive; c.op {
 	case trail.OpLoad:
-		return false, r.load(ctx, c.table, d.Load, to)
+		return nil, r.load(ctx, c.table, d.Load, to)
 	case trail.OpSequence:
-		return false, r.setSequence(ctx, c.table, d.Sequence, to)
+		return nil, r.setSequence(ctx, c.table, d.Sequence, to)
 	}
 	all, err := r.env.Carry(r.scope.Selection, c.directive.Schema)
-	for i := 0; i < len(all) && err == nil; i++ {
-		var done schema.Plan
-		all[i].Shared = all[i].Shared || c.table.Partial || all[i].Rule.Options.HandleCollisions
-		done, err = to.Alter(ctx, all[i])
-		if altered = altered || len(done.Statements) > 0; err != nil {
-			return altered, fmt.Errorf("a schema change cannot be carried to %s: %w.\n  What the target has already is not done again, and DDL EXCLUDE OBJNAME %s leaves the table's changes of schema to you",
-				mapping.Subject(&all[i].Schema).Name, err, c.table.Name)
-		}
-		for _, sql := range done.Statements {
-			r.live.Log.Info("schema change", "sql", sql)
+	for _, carried := range all {
+		carried.Shared = carried.Shared || c.table.Partial || carried.Rule.Options.HandleCollisions
+		done, err := to.Alter(ctx, carried)
+		if statements = append(statements, done.Statements...); err != nil {
+			return statements, fmt.Errorf("a schema change cannot be carried to %s: %w.\n  What the target has already is not done again, and DDL EXCLUDE OBJNAME %s leaves the table's changes of schema to you",
+				mapping.Subject(&carried.Schema).Name, err, c.table.Name)
 		}
 		for _, warning := range done.Warnings {
 			r.env.WarnOnce(warning)
 		}
 	}
-	return altered, err
+	return statements, err
 }
 
 // load sees to it that a load's rows meet no earlier ones of their table.
 func (r *router) load(ctx context.Context, table *trail.Table, load *trail.Load, to overseer) error {
 	if load.End {
-		r.live.Log.Info("loaded", "table", table.Name, "rows", load.Rows)
 		return nil
 	}
 	ways, err := r.waysBy(ctx, table, r.resolveLoad)

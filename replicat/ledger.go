@@ -32,6 +32,9 @@ type note struct {
 	others int
 	// badRow is its number under MAXBADROWS, if that has spared it.
 	badRow int
+	// statements are those that have carried a schema change, and ended is the load that the change ends.
+	statements []string
+	ended      *trail.Load
 }
 
 func (l *ledger) add(n note) { l.notes = append(l.notes, n) }
@@ -84,6 +87,12 @@ func (a *applier) record(b *batch) error {
 	l := &a.ledger
 	for _, n := range l.notes {
 		table := b.changes[n.index].subject()
+		for _, sql := range n.statements {
+			a.log.Info("schema change", "sql", sql)
+		}
+		if n.ended != nil {
+			a.log.Info("loaded", "table", table.Name, "rows", n.ended.Rows)
+		}
 		if n.event.Actions != 0 {
 			n.event.Log(a.log, a.progress.get().Changes)
 			l.events |= n.event.Actions

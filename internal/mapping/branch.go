@@ -103,7 +103,7 @@ func (b *Branch) warnOfUnlogged() {
 			names = append(names, c.Name)
 		}
 	}
-	if len(names) > 0 {
+	if len(names) > 0 && !b.table.Loaded {
 		b.env.WarnOnce(fmt.Sprintf("the statement needs old values that the source does not log, for updates or deletes: run ADD TRANDATA %s ALLCOLS", b.table.Name),
 			"statement", b.Rule.Where, "columns", strings.Join(names, ", "))
 	}
