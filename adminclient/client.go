@@ -84,7 +84,7 @@ func (c *Client) Run(ctx context.Context, name string, script io.Reader) error {
 }
 
 // changing are the verbs of the commands that ggserr.log tells of.
-var changing = strings.Fields("ADD ALTER CLEANUP DECOMMISSION DELETE EDIT KILL PURGE REGISTER RESTART START STOP UNREGISTER")
+var changing = strings.Fields("ADD ALTER CLEANUP DECOMMISSION DELETE EDIT KILL PURGE REGISTER REPAIR RESTART START STOP UNREGISTER")
 
 func (c *Client) run(ctx context.Context, step command.Step[action]) error {
 	o := &outcome{Command: step.Name}

@@ -14,7 +14,7 @@ const (
 
 // commands is the one table from which commands are read, and HELP, completion and the reference page come.
 func commands() command.Table[action] {
-	return slices.Concat(databaseCommands, groupCommands, processCommands, sessionCommands, refusedCommands)
+	return slices.Concat(databaseCommands, groupCommands, compareCommands, processCommands, sessionCommands, refusedCommands)
 }
 
 var databaseCommands = command.Table[action]{

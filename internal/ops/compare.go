@@ -1,0 +1,119 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/compare"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+)
+
+// Compare compares a Replicat's target with its source, through the statements of both groups.
+// Without a Replicat, it compares the tables of the options' two databases by name.
+func (a Admin) Compare(ctx context.Context, replicat string, opts compare.Options) (result compare.Result, err error) {
+	var p compare.Pipeline
+	if replicat = strings.ToLower(replicat); replicat != "" {
+		p, err = a.pipelineOf(replicat)
+	} else if p.Target, err = session.Config(opts.To); err != nil {
+		err = fmt.Errorf("--to: %w", err)
+	}
+	switch {
+	case err != nil:
+		return result, err
+	case p.Source != nil && opts.From != "":
+		return result, fmt.Errorf("the source of %s is in the file of Extract %s: leave out --from", replicat, p.Extract.Group)
+	case p.Source == nil && opts.From == "":
+		return result, fmt.Errorf("%w: name the source with --from or, in the admin client, with DBLOGIN", ErrNoSource)
+	case p.Source == nil:
+		if p.Source, err = session.Config(opts.From); err != nil {
+			return result, fmt.Errorf("--from: %w", err)
+		}
+	}
+	p.Log, p.Follow = a.Log, func(ctx context.Context, group string) compare.Follower { return a.follower(ctx, group, p) }
+	return compare.Run(ctx, p, opts)
+}
+
+// ErrNoSource is Compare's for a Replicat whose source only the caller can know.
+var ErrNoSource = errors.New("no Extract of this home writes the Replicat's trail")
+
+func (a Admin) pipelineOf(replicat string) (p compare.Pipeline, err error) {
+	c, err := a.chainOf(replicat)
+	if err == nil {
+		p.Target, p.Replicat, err = a.databaseOf(c.replicat)
+	}
+	if err != nil || c.extract.Name == "" {
+		return p, err
+	}
+	if p.Source, p.Extract, err = a.databaseOf(c.extract); err != nil {
+		return p, err
+	}
+	if p.Trail = slices.IndexFunc(p.Extract.Trails, func(prefix string) bool { return a.Home.SamePath(prefix, c.trail) }); p.Trail < 0 {
+		return p, fmt.Errorf("%s does not name the trail %s: add EXTTRAIL %[2]s", p.Extract.Name, c.trail)
+	}
+	return p, nil
+}
+
+// follower tells what a Replicat has to do with a comparison.
+func (a Admin) follower(ctx context.Context, group string, compared compare.Pipeline) (f compare.Follower) {
+	elsewhere := compare.Follower{Doubt: fmt.Sprintf("Replicat %s is not of this home: name its own with --home", group)}
+	if !a.isReplicat(group) {
+		return elsewhere
+	}
+	p, err := a.pipelineOf(group)
+	sameTarget, sameSource := false, true
+	if err == nil {
+		sameTarget, err = sameDatabase(ctx, p.Target, compared.Target)
+	}
+	if err == nil && sameTarget && p.Source != nil {
+		sameSource, err = sameDatabase(ctx, p.Source, compared.Source)
+	}
+	if err != nil {
+		return compare.Follower{Doubt: fmt.Sprintf("the databases of Replicat %s cannot be told: %v", group, err)}
+	}
+	c, err := a.chainOf(group)
+	switch f.Maps = reshapes(p.Replicat) || p.Extract != nil && reshapes(p.Extract); {
+	case !sameTarget:
+		return elsewhere
+	case !sameSource && compared.Replicat != nil:
+		return compare.Follower{Unrelated: true}
+	case !sameSource: // or --from is a standby or a copy of its source, which is behind by no one knows how much
+		return compare.Follower{Unrelated: true, Doubt: fmt.Sprintf("Replicat %s takes its changes from another server or database than --from", group)}
+	case err == nil && a.hasLoaded(c.extract) && a.Status(c.replicat).State == Stopped:
+		return f
+	case err == nil:
+		err = a.atWork(ctx, c)
+	}
+	if err != nil {
+		f.Doubt = err.Error()
+		return f
+	}
+	f.CatchUp = func(ctx context.Context) error { return a.CatchUp(ctx, group) }
+	return f
+}
+
+func sameDatabase(ctx context.Context, a, b *pgx.ConnConfig) (same bool, err error) {
+	var identities [2]string
+	for i, config := range []*pgx.ConnConfig{a, b} {
+		if err := connected(ctx, config, func(conn *pgx.Conn) (err error) { identities[i], err = compare.Identity(ctx, conn); return err }); err != nil {
+			return false, err
+		}
+	}
+	return identities[0] == identities[1], nil
+}
+
+// reshapes reports whether some statement does more than copy tables to their own names.
+func reshapes(params *paramfile.File) bool {
+	return slices.ContainsFunc(params.Rules, func(r paramfile.Rule) bool {
+		o := &r.Options
+		return len(o.Filters)+len(o.Columns)+len(o.ColumnMatches) > 0 || o.Map != nil && (!o.Map.UseDefaults || len(o.Map.Assignments) > 0) ||
+			o.IgnoreInserts || o.IgnoreUpdates || o.IgnoreDeletes || o.KeepsDeleted() || o.InsertUpdates || o.UpdateInserts || o.TrimSpaces || o.TrimVarSpaces ||
+			o.Reading.Predicate != "" || o.Reading.Query != "" || !r.Target.IsZero() && !mapping.MayReturn(r)
+	})
+}
