@@ -166,7 +166,7 @@ func (c *comparison) tryAgain(ctx context.Context, results []Table) error {
 		if t.Problem == "" {
 			continue
 		}
-		if at := slices.IndexFunc(pairings, func(p *pairing) bool { return p.target == t.Target }); at >= 0 {
+		if at := slices.IndexFunc(pairings, func(p *pairing) bool { return p.name == t.Target }); at >= 0 {
 			err = c.compare(ctx, pairings[at], t)
 		} else {
 			*t = Table{Sources: t.Sources, Target: t.Target, Skipped: "it has been dropped or renamed meanwhile"}

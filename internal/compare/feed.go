@@ -123,7 +123,7 @@ func commitNow() *trail.Commit { return &trail.Commit{Time: time.Now()} }
 
 func (j *job) newFeed(ctx context.Context, w *worker, p *path) (f *feed, err error) {
 	f = &feed{path: p}
-	if j.source.identity == j.target.identity && p.source.Within(j.pairing.target) {
+	if j.source.identity == j.target.identity && p.source.Within(j.name) {
 		return nil, errors.New("it is its own source")
 	}
 	if f.table, err = w.describe(ctx, atSource, p.source.Name); f.table == nil || err != nil {

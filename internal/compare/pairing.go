@@ -20,7 +20,7 @@ import (
 
 // pairing is a target table, with every way by which rows reach it or its partitions.
 type pairing struct {
-	target trail.Name
+	name trail.Name
 	paths  []*path
 	// kin are the names by which a Replicat may write to its rows.
 	kin    []trail.Name
@@ -44,8 +44,8 @@ func (p *path) target() trail.Name { return p.ways[p.way].Target }
 func (p *pairing) sources() (names []trail.Name) {
 	for _, path := range p.paths {
 		name := path.source.Name
-		if path.source.Within(p.target) {
-			name = p.target
+		if path.source.Within(p.name) {
+			name = p.name
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)
@@ -229,7 +229,7 @@ func (m matcher) group(paths []*path, partial map[trail.Name]bool) (pairings []*
 				name = above
 			}
 		}
-		byName[name] = &pairing{target: name, dryRun: m.DryRun}
+		byName[name] = &pairing{name: name, dryRun: m.DryRun}
 	}
 	for _, p := range paths {
 		into := byName[p.target()]
@@ -239,7 +239,7 @@ func (m matcher) group(paths []*path, partial map[trail.Name]bool) (pairings []*
 		into.paths = append(into.paths, p)
 		into.kin = append(append(into.kin, p.target()), m.targets[p.target()].Ancestors...)
 	}
-	pairings = slices.SortedFunc(maps.Values(byName), func(a, b *pairing) int { return cmp.Compare(a.target.String(), b.target.String()) })
+	pairings = slices.SortedFunc(maps.Values(byName), func(a, b *pairing) int { return cmp.Compare(a.name.String(), b.name.String()) })
 	return slices.DeleteFunc(pairings, func(p *pairing) bool {
 		return !slices.ContainsFunc(p.paths, func(p *path) bool { return m.asked(p.source) })
 	})

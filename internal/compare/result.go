@@ -73,7 +73,7 @@ func (t *Table) restart(p *pairing) {
 	if t.Repaired.total() == 0 || p.dryRun {
 		t.Repaired, t.Rows = Tally{}, nil
 	}
-	*t = Table{Sources: p.sources(), Target: p.target, Found: t.Repaired, Repaired: t.Repaired, Rows: t.Rows}
+	*t = Table{Sources: p.sources(), Target: p.name, Found: t.Repaired, Repaired: t.Repaired, Rows: t.Rows}
 }
 
 func (t *Table) note(format string, args ...any) {
@@ -197,7 +197,7 @@ func (r Row) name() string {
 			parts[i] = fmt.Sprintf("%s = %q", f.Column, *f.Value)
 		}
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "(no columns)")
 }
 
 func (r Row) line() string {

@@ -63,7 +63,7 @@ func (j *job) measure(ctx context.Context, w *worker, r relation) (e extent, err
 	if e.relation = r; r.feed != nil {
 		table = r.feed.table
 	}
-	return e, w.on(ctx, r.side(), func(conn *pgx.Conn) error {
+	err = w.on(ctx, r.side(), func(conn *pgx.Conn) error {
 		var plans []struct {
 			Plan struct {
 				Rows float64 `json:"Plan Rows"`
@@ -80,6 +80,7 @@ func (j *job) measure(ctx context.Context, w *worker, r relation) (e extent, err
 			SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int FROM pg_class
 			WHERE oid = $1 OR oid IN (SELECT relid FROM pg_partition_tree($1::oid))`, table.OID).Scan(&e.pages)
 	})
+	return e, err
 }
 
 // parts divides the relations by their pages, and lets the sides take turns.

@@ -74,7 +74,7 @@ var errLearnt = errors.New("the table must be compared in another way")
 
 // plan decides the job's shape.
 func (j *job) plan(ctx context.Context, w *worker) (err error) {
-	if j.table, err = w.describe(ctx, atTarget, j.pairing.target); err != nil {
+	if j.table, err = w.describe(ctx, atTarget, j.name); err != nil {
 		return err
 	}
 	if j.table == nil {

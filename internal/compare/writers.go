@@ -224,8 +224,9 @@ func (ws *writers) motion(ctx context.Context, w *worker, now time.Time, end uin
 	if err != nil || end == 0 {
 		return m, err
 	}
-	return m, w.on(ctx, atSource, func(conn *pgx.Conn) error {
+	err = w.on(ctx, atSource, func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT coalesce(string_agg(confirmed_flush_lsn::text, ' ' ORDER BY slot_name), '') FROM pg_replication_slots
 			WHERE database = current_database() AND active AND confirmed_flush_lsn - '0/0' < $1`, end).Scan(&m.readers)
 	})
+	return m, err
 }

@@ -143,13 +143,14 @@ func (a Admin) sourceEnd(ctx context.Context, g Group) (end home.Point, err erro
 	if err != nil {
 		return end, err
 	}
-	return end, connected(ctx, config, func(conn *pgx.Conn) (err error) {
+	err = connected(ctx, config, func(conn *pgx.Conn) (err error) {
 		if session.VersionOf(conn).IsYugabyte() {
 			return conn.QueryRow(ctx, "SELECT now()").Scan(&end.Time)
 		}
 		end.LSN, err = catalog.LogEnd(ctx, conn)
 		return err
 	})
+	return end, err
 }
 
 // databaseOf reads a group's address under its file's variables.
