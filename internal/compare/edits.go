@@ -112,7 +112,9 @@ func (j *job) insertSQL() string {
 // write checks each count: a rule or a trigger may have done something else.
 func (j *job) write(ctx context.Context, w *worker, e edits) error {
 	types, match := j.locator()
-	assignments := join(j.updatable(), ", ", func(i int, c *column) string { return fmt.Sprintf("%s = u.v%d", session.Identifier(c.Name), len(types)+i) })
+	assignments := join(j.updatable(), ", ", func(i int, c *column) string {
+		return fmt.Sprintf("%s = u.v%d", session.Identifier(c.Name), len(types)+i)
+	})
 	for _, s := range []struct {
 		sql    string
 		arrays textArrays

@@ -20,8 +20,8 @@ import (
 
 // pairing is a target table, with every way by which rows reach it or its partitions.
 type pairing struct {
-	name trail.Name
-	paths  []*path
+	name  trail.Name
+	paths []*path
 	// kin are the names by which a Replicat may write to its rows.
 	kin    []trail.Name
 	dryRun bool
