@@ -179,7 +179,7 @@ func follow(b *mapping.Branch, column int, inputs []origin, lookedUp bool) (o or
 	if own.Copies >= 0 {
 		return inputs[own.Copies]
 	}
-	o.volatile, o.looksUp = own.Volatile, own.LooksUp || own.Volatile && lookedUp && len(b.Rule.Options.Tokens) == 0
+	o.volatile, o.looksUp = own.Volatile, own.LooksUp || own.Volatile && lookedUp
 	for _, i := range own.Reads {
 		o.volatile, o.looksUp = o.volatile || inputs[i].volatile, o.looksUp || inputs[i].looksUp
 	}

@@ -57,9 +57,10 @@ func (p *pairing) sources() (names []trail.Name) {
 // matcher follows the statements by the tables' names, as the groups do.
 type matcher struct {
 	*comparison
-	worker  *worker
-	env     *mapping.Env
-	targets map[trail.Name]catalog.Relation
+	worker *worker
+	// Each process has its own rules for statements that rival each other.
+	capturing, applying *mapping.Env
+	targets             map[trail.Name]catalog.Relation
 }
 
 func (c *comparison) pair(ctx context.Context, w *worker) ([]*pairing, error) {
@@ -69,7 +70,8 @@ func (c *comparison) pair(ctx context.Context, w *worker) ([]*pairing, error) {
 			return nil, err
 		}
 	}
-	m := matcher{c, w, mapping.NewEnv(paramfile.Replicat, "", hclog.NewNullLogger()), map[trail.Name]catalog.Relation{}}
+	silent := hclog.NewNullLogger()
+	m := matcher{c, w, mapping.NewEnv(paramfile.Extract, "", silent), mapping.NewEnv(paramfile.Replicat, "", silent), map[trail.Name]catalog.Relation{}}
 	for _, r := range relations[atTarget] {
 		m.targets[r.Name] = r
 	}
@@ -148,7 +150,7 @@ func (m matcher) pathsOf(ctx context.Context, r catalog.Relation) (paths []*path
 	for _, match := range mapping.Of(m.Extract).MatchesOf(r) {
 		captures = append(captures, match.Captured(r.Name, r.Ancestors))
 	}
-	if captures, err = m.env.Distinct(captures); err != nil {
+	if captures, err = m.capturing.Distinct(captures); err != nil {
 		return nil, err
 	}
 	for i, way := range captures {
@@ -181,7 +183,7 @@ func (m matcher) delivered(ctx context.Context, begun path, inTrail catalog.Rela
 		way := mapping.Way{Rule: match.Rule, Via: match.Names[i], Target: lineage[i], Above: m.targets[lineage[i]].Ancestors}
 		begun.ways, lineages[match.Rule.Where+way.Target.String()] = append(begun.ways, way), lineage
 	}
-	begun.ways, err = m.env.Distinct(begun.ways)
+	begun.ways, err = m.applying.Distinct(begun.ways)
 	for i, way := range begun.ways {
 		p := begun
 		p.way, p.names = i, lineages[way.Rule.Where+way.Target.String()]

@@ -208,8 +208,14 @@ func (s *suspect) untouched(later *suspect) bool {
 	return s.seen[atSource].untouched(later.seen[atSource]) && s.seen[atTarget].untouched(later.seen[atTarget])
 }
 
-// record enters a confirmed difference in the result.
-func (j *job) record(s *suspect) {
+// record enters confirmed differences in the result.
+func (j *job) record(confirmed ...*suspect) {
+	for _, s := range confirmed {
+		j.describe(s)
+	}
+}
+
+func (j *job) describe(s *suspect) {
 	lacking, surplus, tally := j.difference(s)
 	j.result.Found.add(tally)
 	show := func(kind string, copies int64, rows sighting, columns []string) {

@@ -25,6 +25,7 @@ const (
 func (j *job) settle(ctx context.Context, w *worker, confirmed []*suspect) (moved []*suspect, err error) {
 	if j.Repair && len(confirmed) > 0 {
 		if err := j.mayRepair(ctx, w); err != nil {
+			j.record(confirmed...)
 			return nil, err
 		}
 	}
@@ -48,6 +49,7 @@ func (j *job) settle(ctx context.Context, w *worker, confirmed []*suspect) (move
 		if moved = append(moved, changed...); isRejection(err) && len(j.refused) < maxRefused {
 			j.refused = append(j.refused, batch...)
 		} else if err != nil {
+			j.record(slices.Concat(j.refused, batch, due)...)
 			return nil, err
 		}
 	}
@@ -120,7 +122,8 @@ func (j *job) mayRepair(ctx context.Context, w *worker) error {
 
 // isRejection reports whether the target objects to some row's values.
 func isRejection(err error) bool {
-	return strings.HasPrefix(session.Code(err), "22") || strings.HasPrefix(session.Code(err), "23")
+	// The classes are those of data, of constraints, and of what a trigger raises.
+	return slices.ContainsFunc([]string{"22", "23", "P0"}, func(class string) bool { return strings.HasPrefix(session.Code(err), class) })
 }
 
 // repairRefused goes through the batches that were rejected, now that all others are done.
@@ -148,9 +151,7 @@ func (j *job) repairRefused(ctx context.Context, w *worker) error {
 		case len(left) > 0:
 			first = cmp.Or(first, errors.New("rows have changed meanwhile"))
 		}
-		for _, s := range left {
-			j.record(s)
-		}
+		j.record(left...)
 	}
 	if first != nil {
 		return fmt.Errorf("not all rows could be repaired: %w", first)

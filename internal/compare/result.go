@@ -125,7 +125,7 @@ func (r Result) Err() error {
 
 // Lines words the result for people. They hold text from the databases as it is.
 func (r Result) Lines() (lines []string) {
-	var tables, rows int64
+	var tables, rows, failed int64
 	var found, repaired Tally
 	for _, t := range r.Tables {
 		lines = append(lines, t.line(r))
@@ -139,7 +139,9 @@ func (r Result) Lines() (lines []string) {
 		for _, note := range t.Notes {
 			lines = append(lines, "  Note: "+note+".")
 		}
-		if t.Skipped == "" && t.Problem == "" {
+		if t.Problem != "" {
+			failed++
+		} else if t.Skipped == "" {
 			tables, rows = tables+1, rows+t.SourceRows
 		}
 		found.add(t.Found)
@@ -157,6 +159,9 @@ func (r Result) Lines() (lines []string) {
 		summary += ". This was a dry run, and changed nothing"
 	case r.Repair && found.total() > 0:
 		summary += fmt.Sprintf(", %d repaired", repaired.total())
+	}
+	if failed > 0 {
+		summary += ". " + count(failed, "table") + " FAILED"
 	}
 	return append(lines, summary+".")
 }

@@ -127,7 +127,7 @@ func (j *job) chooseColumns() error {
 		}
 	}
 	if len(passedOver) > 0 {
-		j.result.note("the source's rows alone do not decide %s, so that is not compared", strings.Join(passedOver, ", "))
+		j.result.note("not compared, since more than the source's row decides the value: %s", strings.Join(passedOver, ", "))
 	}
 	j.columns = slices.Concat(j.compared, written)
 	for i, c := range j.columns {

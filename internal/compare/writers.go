@@ -55,18 +55,19 @@ type writers struct {
 func (ws *writers) none() bool { return len(ws.following) == 0 && !ws.watching }
 
 func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pairing) (*writers, error) {
-	rows, hidden, err := readCheckpoints(ctx, w)
-	var slots bool
-	if err == nil {
-		err = w.on(ctx, atSource, func(conn *pgx.Conn) error {
-			return conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())`).Scan(&slots)
-		})
-	}
+	from, err := w.standing(ctx, atSource)
 	if err != nil {
 		return nil, err
 	}
-	ws := &writers{}
-	for _, one := range c.replicats(ctx, rows, pairings) {
+	to, err := w.standing(ctx, atTarget)
+	if err != nil {
+		return nil, err
+	}
+	if c.Repair && !c.Force && c.Replicat == nil && to.slots && len(from.checkpoints) > 0 && len(to.checkpoints) == 0 {
+		return nil, fmt.Errorf("--from is the target of Replicat %s, and --to has a replication slot: are they the wrong way round? If not, add --force", from.checkpoints[0].Group)
+	}
+	ws, slots := &writers{}, from.slots
+	for _, one := range c.replicats(ctx, to.checkpoints, pairings) {
 		switch ws.all = append(ws.all, one); {
 		case one.Maps && c.Replicat == nil && c.Repair:
 			return nil, fmt.Errorf("Replicat %s renames, changes or filters what it applies here, and a repair by name would undo that: add --replicat %[1]s, in place of --from and --to", one.Group)
@@ -79,7 +80,7 @@ func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pai
 			c.Log.Warn(fmt.Sprintf("Replicat %s renames, changes or filters what it applies here: --replicat %[1]s compares through its mapping", one.Group))
 		}
 	}
-	if hidden && slots {
+	if to.hidden && slots {
 		ws.doubts = append(ws.doubts, "the target has a checkpoint table that the role may not read, so its Replicats are not known: grant SELECT on it")
 	}
 	// A slot may also serve a subscription, or another product.
@@ -93,24 +94,37 @@ func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pai
 	return ws, nil
 }
 
-func readCheckpoints(ctx context.Context, w *worker) (rows []checkpoint.Row, hidden bool, err error) {
-	err = w.on(ctx, atTarget, func(conn *pgx.Conn) error {
+// standing is a database's part in replication.
+type standing struct {
+	slots bool
+	// checkpoints are those of groups, and not of replays. With hidden, the role cannot read them all.
+	checkpoints []checkpoint.Row
+	hidden      bool
+}
+
+func (w *worker) standing(ctx context.Context, at side) (s standing, err error) {
+	err = w.on(ctx, at, func(conn *pgx.Conn) error {
+		err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())`).Scan(&s.slots)
+		if err != nil {
+			return err
+		}
 		readable, err := catalog.CheckpointTables(ctx, conn)
 		if err != nil {
 			return err
 		}
 		all, err := catalog.Relations(ctx, conn)
-		if hidden = slices.ContainsFunc(all, func(r catalog.Relation) bool { return r.Checkpoints && !slices.Contains(readable, r.Name) }); err == nil {
-			rows, err = checkpoint.All(ctx, conn)
+		if s.hidden = slices.ContainsFunc(all, func(r catalog.Relation) bool { return r.Checkpoints && !slices.Contains(readable, r.Name) }); err == nil {
+			s.checkpoints, err = checkpoint.All(ctx, conn)
 		}
 		return err
 	})
-	return rows, hidden, err
+	s.checkpoints = slices.DeleteFunc(s.checkpoints, func(r checkpoint.Row) bool { return !syntax.IsGroupName(r.Group) })
+	return s, err
 }
 
 func (c *comparison) isOwn(w *writer) bool { return c.Replicat != nil && w.Group == c.Replicat.Group }
 
-// replicats leaves out replays, whose checkpoints have no group's name, and counts in the comparison's own though it has never run.
+// replicats counts in the comparison's own though it has never run.
 func (c *comparison) replicats(ctx context.Context, rows []checkpoint.Row, pairings []*pairing) (all []*writer) {
 	if c.Replicat != nil && !slices.ContainsFunc(rows, func(r checkpoint.Row) bool { return r.Group == c.Replicat.Group }) {
 		rows = append(rows, checkpoint.Row{Group: c.Replicat.Group})
@@ -118,7 +132,7 @@ func (c *comparison) replicats(ctx context.Context, rows []checkpoint.Row, pairi
 	for _, row := range rows {
 		w := &writer{Row: row}
 		known := slices.ContainsFunc(all, func(other *writer) bool { return other.Group == row.Group })
-		if known || !syntax.IsGroupName(row.Group) || !c.isOwn(w) && !slices.ContainsFunc(pairings, w.writesTo) {
+		if known || !c.isOwn(w) && !slices.ContainsFunc(pairings, w.writesTo) {
 			continue
 		}
 		if w.Follower = c.Follow(ctx, row.Group); w.CatchUp != nil || w.Doubt != "" || w.Unrelated || w.Maps && c.Replicat == nil {

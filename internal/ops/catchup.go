@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -33,6 +34,7 @@ type chain struct {
 }
 
 func (a Admin) chainOf(replicat string) (c chain, err error) {
+	replicat = strings.ToLower(replicat)
 	groups, err := a.Select(rule.Groups{Kind: string(paramfile.Replicat), Pattern: replicat})
 	switch {
 	case err != nil:
@@ -65,7 +67,7 @@ func (a Admin) CatchUp(ctx context.Context, replicat string) error {
 		return err
 	}
 	return a.await(ctx, c.replicat, func(s control.Status) (bool, error) {
-		record, err := a.Home.Replicats().Load(replicat)
+		record, err := a.Home.Replicats().Load(c.replicat.Name)
 		// One that is to begin later has no position to show.
 		return s.Position.Compare(last) >= 0 || s.AtEOF && (record.Begin.After.Compare(last) >= 0 || !record.Begin.Time.IsZero()), err
 	})
@@ -100,6 +102,12 @@ func (a Admin) working(ctx context.Context, g Group) (control.Status, error) {
 func (a Admin) hasLoaded(g Group) bool {
 	record, err := a.Home.Extracts().Load(g.Name)
 	return err == nil && !a.Home.Registrations().Has(g.Name) && record.Loads.Ordered && !a.isLoading(g, record) && a.Status(g).State == Stopped
+}
+
+// isDone reports whether a chain only loads, and its Replicat has applied all of that.
+func (a Admin) isDone(c chain) bool {
+	last, err := lastCommit(trail.At(a.Home.Path(c.trail)))
+	return err == nil && a.hasLoaded(c.extract) && a.Status(c.replicat).Position.Compare(last) >= 0
 }
 
 func (a Admin) isLoading(g Group, record home.Extract) bool {

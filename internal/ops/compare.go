@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -19,7 +18,7 @@ import (
 // Without a Replicat, it compares the tables of the options' two databases by name.
 func (a Admin) Compare(ctx context.Context, replicat string, opts compare.Options) (result compare.Result, err error) {
 	var p compare.Pipeline
-	if replicat = strings.ToLower(replicat); replicat != "" {
+	if replicat != "" {
 		p, err = a.pipelineOf(replicat)
 	} else if p.Target, err = session.Config(opts.To); err != nil {
 		err = fmt.Errorf("--to: %w", err)
@@ -85,7 +84,7 @@ func (a Admin) follower(ctx context.Context, group string, compared compare.Pipe
 		return compare.Follower{Unrelated: true}
 	case !sameSource: // or --from is a standby or a copy of its source, which is behind by no one knows how much
 		return compare.Follower{Unrelated: true, Doubt: fmt.Sprintf("Replicat %s takes its changes from another server or database than --from", group)}
-	case err == nil && a.hasLoaded(c.extract) && a.Status(c.replicat).State == Stopped:
+	case err == nil && a.isDone(c):
 		return f
 	case err == nil:
 		err = a.atWork(ctx, c)
