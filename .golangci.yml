@@ -38,7 +38,7 @@ linters:
             - { pkg: github.com/jackc, desc: reading parameters opens no connection }
         shared:
           list-mode: lax
-          files: ["${base-path}/internal/**/*.go", "!${base-path}/internal/{ops,manager,monitor}/*.go"]
+          files: ["${base-path}/internal/**/*.go", "!${base-path}/internal/{ops,manager,monitor,move}/*.go"]
           deny:
             - { pkg: github.com/trailgate/trailgate/extract, desc: imports run one way }
             - { pkg: github.com/trailgate/trailgate/replicat, desc: imports run one way }

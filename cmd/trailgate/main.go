@@ -40,6 +40,8 @@ type commandLine struct {
 type environment struct {
 	home string
 	log  hclog.Logger
+	// plainLog is set if the log is text.
+	plainLog bool
 }
 
 // processLog is for a process that has a LOGLEVEL of its own.
@@ -76,7 +78,7 @@ func run() int {
 		log = logs.New(os.Stderr, line.Log == "json")
 		log.SetLevel(hclog.Info)
 	}
-	switch err := command.Run(environment{home: line.Home, log: log}); {
+	switch err := command.Run(environment{home: line.Home, log: log, plainLog: line.Log == "text"}); {
 	case err != nil && line.Log == "json":
 		log.Error(describe(err))
 		return exitFailed

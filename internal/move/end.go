@@ -95,34 +95,26 @@ func parseSettings(address string) (e end) {
 	return e
 }
 
-// aliasOf names the entry of the credential store that a group logs in with.
-func aliasOf(group string) login.Alias { return login.Alias{Domain: login.DefaultDomain, Name: group} }
+// ask returns what one call gives on a new connection.
+func ask[T any](ctx context.Context, e end, call func(context.Context, *pgx.Conn) (T, error)) (answer T, err error) {
+	err = e.on(ctx, func(conn *pgx.Conn) error { answer, err = call(ctx, conn); return err })
+	return answer, err
+}
 
-// storePasswords replaces the earlier ones, so that a sync outlives a change of password.
-func (m *mover) storePasswords(ctx context.Context) error {
-	return m.Home.ChangeCredentials(ctx, func(all []home.Credential) ([]home.Credential, error) {
-		for group, e := range map[string]end{m.extract().Name: m.source, m.replicat().Name: m.target} {
-			config, err := session.Config(e.address())
-			if err != nil {
-				return nil, err
-			}
-			all = slices.DeleteFunc(all, func(c home.Credential) bool { return c.Is(aliasOf(group)) })
-			all = append(all, home.Credential{Alias: aliasOf(group), User: config.User, Password: e.password})
-		}
-		return all, nil
+// list returns the values of a query's one column.
+func list[T any](ctx context.Context, e end, query string, args ...any) ([]T, error) {
+	return ask(ctx, e, func(ctx context.Context, conn *pgx.Conn) ([]T, error) {
+		rows, _ := conn.Query(ctx, query, args...)
+		return pgx.CollectRows(rows, pgx.RowTo[T])
 	})
 }
 
-// storedMover returns the mover of a sync whose passwords are in the store.
-func storedMover(env Environment, s *state) (*mover, error) {
-	m := newMover(env, s, end{place: s.From}, end{place: s.To})
-	all, err := env.Home.Credentials()
-	for _, c := range all {
-		if c.Is(aliasOf(m.extract().Name)) {
-			m.source.password = c.Password
-		} else if c.Is(aliasOf(m.replicat().Name)) {
-			m.target.password = c.Password
-		}
-	}
-	return m, err
+// one returns the value of a query that has one.
+func one[T any](ctx context.Context, e end, query string, args ...any) (value T, err error) {
+	err = e.on(ctx, func(conn *pgx.Conn) error { return conn.QueryRow(ctx, query, args...).Scan(&value) })
+	return value, err
+}
+
+func (e end) version(ctx context.Context) (session.Version, error) {
+	return ask(ctx, e, func(_ context.Context, conn *pgx.Conn) (session.Version, error) { return session.VersionOf(conn), nil })
 }

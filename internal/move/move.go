@@ -6,18 +6,9 @@
 // steps are over.
 package move
 
+import "github.com/trailgate/trailgate/internal/move/progress"
 import (
-	"context"
-	"io"
-	"time"
-
-	"github.com/jackc/pgx/v5"
-
-	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/move/dump"
-	"github.com/trailgate/trailgate/internal/ops"
-	"github.com/trailgate/trailgate/internal/session"
-	"github.com/trailgate/trailgate/paramfile"
 )
 
 // Environment is where a command runs.
@@ -27,52 +18,75 @@ type Environment struct {
 	Program string
 	// Out gets the results, and Screen the progress.
 	Out    io.Writer
-	Screen *Screen
+	Screen *progress.Screen
 }
 
-// glance is how often the groups and the locks are looked at.
-const glance = 200 * time.Millisecond
+func (env Environment) say(format string, args ...any) {
+	env.Screen.Clear()
+	fmt.Fprintf(terminal.Writer(env.Out), format+"\n", args...)
+}
+
+// sayAll prints a heading and its items, if there are any.
+func (env Environment) sayAll(heading string, items []string) {
+	if len(items) > 0 {
+		env.say("%s%s", heading, indented(items))
+	}
+}
+
+func indented(items []string) string {
+	const shown = 20
+	if len(items) > shown+1 {
+		items = append(items[:shown:shown], fmt.Sprintf("and %d more", len(items)-shown))
+	}
+	return "\n    " + strings.Join(items, "\n    ")
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
 
 // mover works on one sync of a home.
 type mover struct {
 	Environment
 	*state
+	// root is the state that is stored. It is the mover's own, unless that is the way back being prepared.
+	root           *state
+	log            hclog.Logger
 	admin          ops.Admin
 	source, target end
 	programs       dump.Programs
-	groups         *groups
+	children       map[ops.Group]*child.Process
+	// foreign are the tables of extensions, which the files that are yet to be written leave out.
+	foreign []trail.Name
+	// patient is set if passing faults are waited out for ever.
+	patient bool
+	watch
 }
 
-func newMover(env Environment, s *state, source, target end) *mover {
-	source.role, target.role = "the source", "the target"
-	// The command that was given is the approval.
-	admin := ops.Admin{Home: env.Home, Program: env.Program, Log: env.Screen.logger(), Approve: func(string) error { return nil }}
-	return &mover{Environment: env, state: s, admin: admin, source: source, target: target, groups: newGroups(admin)}
+func newMover(env Environment, s *state) *mover {
+	return &mover{
+		Environment: env, state: s, root: s, log: env.Screen.Log, children: map[ops.Group]*child.Process{},
+		source: end{role: "the source", place: s.From}, target: end{role: "the target", place: s.To},
+		// The command that was given is the approval.
+		admin: ops.Admin{Home: env.Home, Program: env.Program, Log: env.Screen.Log, Approve: func(string) error { return nil }},
+	}
 }
 
-func (m *mover) extract() ops.Group  { return ops.Group{Process: paramfile.Extract, Name: "e" + m.Name} }
-func (m *mover) replicat() ops.Group { return ops.Group{Process: paramfile.Replicat, Name: "r" + m.Name} }
+func (s *state) extract() ops.Group  { return ops.Group{Process: paramfile.Extract, Name: "e" + s.Name} }
+func (s *state) replicat() ops.Group { return ops.Group{Process: paramfile.Replicat, Name: "r" + s.Name} }
+func (s *state) groups() []ops.Group { return []ops.Group{s.extract(), s.replicat()} }
 
 // trail ends in no digit, since its files' numbers follow.
-func (m *mover) trail() string { return "dirdat/" + m.Name + "_" }
+func (s *state) trail() string { return "dirdat/" + s.Name + "_" }
 
-func (m *mover) save() error { return m.state.save(m.Home) }
+func (m *mover) save() error { return m.root.store(m.Home) }
 
 func (m *mover) reach(s step) error {
 	m.Step = s
 	return m.save()
-}
-
-// findPrograms needs a pg_dump for the newer server, since it reads both.
-func (m *mover) findPrograms(ctx context.Context) (err error) {
-	newest := 0
-	for _, e := range []end{m.source, m.target} {
-		if err := e.on(ctx, func(conn *pgx.Conn) error { newest = max(newest, session.VersionOf(conn).Postgres); return nil }); err != nil {
-			return err
-		}
-	}
-	m.programs, err = dump.Find(ctx, newest)
-	return err
 }
 
 // inOrder stops at the first step that fails.
@@ -83,4 +97,24 @@ func inOrder(ctx context.Context, steps ...func(context.Context) error) error {
 		}
 	}
 	return nil
+}
+
+// insist repeats work that a schema change on the source can upset. No error code tells
+// that from a lasting fault, but a lasting one is the same each time.
+func (m *mover) insist(ctx context.Context, work func(context.Context) error) error {
+	const attempts, sameFor = 20, 3
+	var last string
+	for attempt, same := 1, 1; ; attempt++ {
+		err := work(ctx)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if same++; err.Error() != last {
+			last, same = err.Error(), 1
+		}
+		if _, isStop := errors.AsType[*stopped](err); isStop || same == sameFor || attempt == attempts {
+			return err
+		}
+		m.log.Debug("trying again", "cause", err)
+	}
 }

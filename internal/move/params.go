@@ -1,41 +1,25 @@
 package move
 
-import (
-	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"regexp"
-	"slices"
-	"strings"
-
-	"github.com/jackc/pgx/v5"
-
-	"github.com/trailgate/trailgate/internal/checkpoint"
-	"github.com/trailgate/trailgate/internal/home"
-	"github.com/trailgate/trailgate/internal/ops"
-	"github.com/trailgate/trailgate/internal/session"
-	"github.com/trailgate/trailgate/paramfile"
-	"github.com/trailgate/trailgate/trail"
-)
-
-// Pace bounds the load's share of the source. Zero is the default, or what an earlier run was given.
-type Pace struct {
-	// Workers also build indexes.
+// Limits bound what a load takes. Zero is the default, or what an earlier run was given.
+type Limits struct {
+	// Workers is for loading, analyzing and comparing.
 	Workers            int `json:"workers,omitempty"`
 	MegabytesPerSecond int `json:"megabytes_per_second,omitempty"`
+	// TrailMegabytes is how far the Extract may get ahead of the Replicat.
+	TrailMegabytes int `json:"trail_megabytes,omitempty"`
 }
 
-// options are those of INITIALLOADOPTIONS, each after a comma.
-func (p Pace) options() (text string) {
-	if p.Workers > 0 {
-		text += fmt.Sprint(", WORKERS ", p.Workers)
+const loadOptions = "INITIALLOADOPTIONS USESNAPSHOT"
+
+func (l Limits) loadLine() string {
+	line := loadOptions
+	if l.Workers > 0 {
+		line += fmt.Sprint(", WORKERS ", l.Workers)
 	}
-	if p.MegabytesPerSecond > 0 {
-		text += fmt.Sprint(", MAXMEGABYTESPERSEC ", p.MegabytesPerSecond)
+	if l.MegabytesPerSecond > 0 {
+		line += fmt.Sprint(", MAXMEGABYTESPERSEC ", l.MegabytesPerSecond)
 	}
-	return text
+	return line + "\n"
 }
 
 // oneWord is a pattern that a parameter file can take for nothing else.
@@ -61,87 +45,87 @@ func exactly(name trail.Name) string {
 
 // statementFor names one table or sequence. A statement cannot hold a line end, so ? stands for that.
 func statementFor(keyword string, name trail.Name) string {
-	return keyword + " " + strings.NewReplacer("\n", "?", "\r", "?").Replace(exactly(name)) + ";"
+	return keyword + " " + strings.NewReplacer("\n", "?", "\r", "?").Replace(exactly(name)) + ";\n"
 }
 
-// extractText returns the Extract's file, with some more statements at its end.
-func (m *mover) extractText(more ...string) string {
-	name := m.extract().Name
-	lines := []string{"EXTRACT " + name, "SOURCEDB " + session.Literal(m.From), "USERIDALIAS " + name, "EXTTRAIL " + m.trail(), "DDL INCLUDE MAPPED"}
-	if m.Direction == forth {
-		lines = append(lines, "INITIALLOADOPTIONS USESNAPSHOT"+m.Pace.options())
+// extractText returns the Extract's file without its sequences. It also leaves out the given tables.
+func (m *mover) extractText(without []trail.Name) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "EXTRACT %s\nSOURCEDB %s\nUSERIDALIAS %[1]s\nEXTTRAIL %[3]s\nDDL INCLUDE MAPPED\n", m.extract().Name, session.Literal(m.From), m.trail())
+	if !m.Reversed {
+		b.WriteString(m.Limits.loadLine())
+	}
+	for _, name := range without {
+		b.WriteString(statementFor("TABLEEXCLUDE", name))
 	}
 	for _, pattern := range m.Excludes {
-		lines = append(lines, "TABLEEXCLUDE "+pattern+";")
+		fmt.Fprintf(&b, "TABLEEXCLUDE %s;\n", pattern)
 	}
 	for _, pattern := range m.Tables {
-		lines = append(lines, "TABLE "+pattern+";")
+		fmt.Fprintf(&b, "TABLE %s;\n", pattern)
 	}
-	return strings.Join(append(lines, more...), "\n") + "\n"
+	return b.String()
 }
 
 func (m *mover) replicatText() string {
 	return fmt.Sprintf("REPLICAT %s\nTARGETDB %s\nUSERIDALIAS %[1]s\nGETTRUNCATES\nMAP *.*, TARGET *.*;\n", m.replicat().Name, session.Literal(m.To))
 }
 
-// draft reads a group's file from the home or, as long as it is not there, from a text.
-func (m *mover) draft(g ops.Group, text string, e end) (*paramfile.File, error) {
-	params, err := paramfile.Load(string(m.Home), m.Home.ParamsPath(g.Name))
+// extractParams reads the Extract's file, which may have been edited, or else what it will be.
+func (m *mover) extractParams() (*paramfile.File, error) {
+	params, err := paramfile.Load(string(m.Home), m.Home.ParamsPath(m.extract().Name))
 	if errors.Is(err, fs.ErrNotExist) {
-		params, err = paramfile.Parse(g.Name+".prm", strings.NewReader(text))
+		params, err = paramfile.Parse(m.extract().Name+".prm", strings.NewReader(m.extractText(m.foreign)))
 	}
 	if err == nil {
-		params.Database.Address = e.address()
+		params.Database.Address = m.source.address()
 	}
 	return params, err
 }
 
 // writeParams spares a file that exists: its owner may have edited it.
-func (m *mover) writeParams(g ops.Group, text string) error {
-	path := m.Home.ParamsPath(g.Name)
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
+func (m *mover) writeParams(ctx context.Context) error {
+	sequences, err := m.sequenceStatements(ctx)
+	for g, text := range map[ops.Group]string{m.extract(): m.extractText(m.foreign) + sequences, m.replicat(): m.replicatText()} {
+		if _, absent := os.Stat(m.Home.ParamsPath(g.Name)); err == nil && absent != nil {
+			err = home.Replace(m.Home.ParamsPath(g.Name), []byte(text), 0o600)
+		}
 	}
-	return home.Replace(path, []byte(text), 0o600)
+	return err
 }
 
-// changePace adds a line to the Extract's file, where the last one counts.
-func (m *mover) changePace(ctx context.Context, p Pace) error {
-	var change Pace
-	if p.Workers > 0 && p.Workers != m.Pace.Workers {
-		change.Workers, m.Pace.Workers = p.Workers, p.Workers
-	}
-	if p.MegabytesPerSecond > 0 && p.MegabytesPerSecond != m.Pace.MegabytesPerSecond {
-		change.MegabytesPerSecond, m.Pace.MegabytesPerSecond = p.MegabytesPerSecond, p.MegabytesPerSecond
-	}
-	if change == (Pace{}) {
-		return nil
-	}
+// changeLimits takes up those that are given. The Extract reads its own only when it starts.
+func (m *mover) changeLimits(ctx context.Context, given Limits) error {
+	before, l := m.Limits.loadLine(), m.Limits
+	m.Limits = Limits{cmp.Or(given.Workers, l.Workers), cmp.Or(given.MegabytesPerSecond, l.MegabytesPerSecond), cmp.Or(given.TrailMegabytes, l.TrailMegabytes)}
 	path := m.Home.ParamsPath(m.extract().Name)
 	text, err := os.ReadFile(path)
-	if err == nil {
-		err = home.Replace(path, fmt.Appendf(text, "\nINITIALLOADOPTIONS%s\n", change.options()[1:]), 0o600)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if m.Limits.loadLine() == before || m.Reversed || errors.Is(err, fs.ErrNotExist) {
+		return m.save()
+	} else if err != nil {
 		return err
 	}
-	return errors.Join(m.save(), m.groups.stop(ctx, m.extract()))
+	if !bytes.Contains(text, []byte(before)) {
+		return fmt.Errorf("%s has been edited: change WORKERS and MAXMEGABYTESPERSEC there, in INITIALLOADOPTIONS", path)
+	}
+	if err := home.Replace(path, bytes.Replace(text, []byte(before), []byte(m.Limits.loadLine()), 1), 0o600); err != nil {
+		return err
+	}
+	return cmp.Or(m.save(), m.stop(ctx, m.extract()))
 }
 
 // chooseName takes the first that the home has no files of, and the target no checkpoint. Either
 // may be from a sync that was given up, and the latter from one that brings other tables.
-func (m *mover) chooseName(ctx context.Context) error {
-	return m.target.on(ctx, func(conn *pgx.Conn) error {
-		rows, err := checkpoint.All(ctx, conn)
-		taken := func() bool {
-			return m.homeKnows(m.extract()) || m.homeKnows(m.replicat()) || slices.ContainsFunc(rows, func(r checkpoint.Row) bool { return r.Group == m.replicat().Name })
-		}
-		m.Name = string(m.Direction)
-		for n := 2; taken(); n++ {
-			m.Name = fmt.Sprint(m.Direction, n)
-		}
-		return err
-	})
+func (m *mover) chooseName(ctx context.Context, stem string) error {
+	rows, err := ask(ctx, m.target, checkpoint.All)
+	taken := func() bool {
+		return slices.ContainsFunc(m.groups(), m.homeKnows) || slices.ContainsFunc(rows, func(r checkpoint.Row) bool { return r.Group == m.replicat().Name })
+	}
+	m.Name = stem
+	for n := 2; taken(); n++ {
+		m.Name = fmt.Sprint(stem, n)
+	}
+	return err
 }
 
 func (m *mover) homeKnows(g ops.Group) bool {

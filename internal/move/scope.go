@@ -1,47 +1,40 @@
 package move
 
-import (
-	"context"
-	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/jackc/pgx/v5"
-
-	"github.com/trailgate/trailgate/internal/catalog"
-	"github.com/trailgate/trailgate/internal/mapping"
-	"github.com/trailgate/trailgate/internal/move/dump"
-	"github.com/trailgate/trailgate/paramfile"
-	"github.com/trailgate/trailgate/trail"
-)
+import "github.com/trailgate/trailgate/internal/move/dump"
 
 // scope is the part of a database that a sync moves.
-type scope struct{ mapping.Selection }
+type scope struct {
+	mapping.Selection
+	// all are the database's tables, and tables those that are selected.
+	all, tables []catalog.Relation
+}
 
-// scope goes by the Extract's file, which may have been edited.
-func (m *mover) scope() (scope, error) {
-	params, err := m.draft(m.extract(), m.extractText(), m.source)
+func (m *mover) scopeOf(ctx context.Context, e end) (s scope, err error) {
+	params, err := m.extractParams()
 	if err != nil {
-		return scope{}, err
+		return s, err
 	}
-	return scope{mapping.Of(params)}, nil
+	s.Selection = mapping.Of(params)
+	s.all, err = ask(ctx, e, catalog.Relations)
+	s.tables = slices.DeleteFunc(slices.Clone(s.all), func(r catalog.Relation) bool { return !s.has(r) })
+	return s, err
 }
 
 func (s scope) has(r catalog.Relation) bool { return len(s.MatchesOf(r)) > 0 }
 
-// tables returns those of an end that are in the scope.
-func (m *mover) tables(ctx context.Context, e end) ([]catalog.Relation, error) {
-	s, err := m.scope()
-	if err != nil {
-		return nil, err
+func (s scope) oids() (all []uint32) {
+	for _, r := range s.tables {
+		all = append(all, r.OID)
 	}
-	all, err := e.relations(ctx)
-	return slices.DeleteFunc(all, func(r catalog.Relation) bool { return !s.has(r) }), err
+	return all
 }
 
-func (e end) relations(ctx context.Context) (all []catalog.Relation, err error) {
-	err = e.on(ctx, func(conn *pgx.Conn) error { all, err = catalog.Relations(ctx, conn); return err })
-	return all, err
+func (s scope) names() map[trail.Name]bool {
+	all := map[trail.Name]bool{}
+	for _, r := range s.tables {
+		all[r.Name] = true
+	}
+	return all
 }
 
 func takesAllTables(p paramfile.Pattern) bool {
@@ -53,85 +46,112 @@ func takesAllTables(p paramfile.Pattern) bool {
 // What belongs to no schema goes only with *.*.
 func (s scope) hasSchema(name string) bool {
 	whole := func(p paramfile.Pattern) bool { return takesAllTables(p) && p.Match(name, "") }
-	return !slices.ContainsFunc(s.Excludes, whole) && slices.ContainsFunc(s.Rules, func(r paramfile.Rule) bool {
-		return whole(r.Source) && !slices.ContainsFunc(s.ExcludesOf(r), whole)
-	})
+	return slices.ContainsFunc(s.Rules, func(r paramfile.Rule) bool { return whole(r.Source) && !slices.ContainsFunc(s.ExcludesOf(r), whole) })
 }
 
 func nameOf(e *dump.Entry) trail.Name { return trail.Name{Schema: e.Schema, Table: e.Name} }
 
-// narrow returns the scope's tables with all that they need, and all that is built on them alone.
-// Lost is what belongs to one of them, but needs something that is left out.
-func (s scope) narrow(all *dump.Schema, relations []catalog.Relation) (wanted *dump.Schema, lost []*dump.Entry) {
-	byOID := map[uint32]catalog.Relation{}
-	for _, r := range relations {
+// selects returns the entries of the scope's tables. The dump may be older than the list of them.
+func (s scope) selects(all *dump.Schema) dump.Set {
+	byOID, selected := map[uint32]catalog.Relation{}, dump.Set{}
+	for _, r := range s.all {
 		byOID[r.OID] = r
 	}
-	selected := dump.Set{}
 	for _, e := range all.Entries {
 		if r, known := byOID[e.OID]; e.Kind == dump.Table {
-			selected[e] = known && s.has(r) || !known && s.has(catalog.Relation{Name: nameOf(e)})
+			if !known || r.Name != nameOf(e) && !strings.ContainsAny(r.Name.String(), "\r\n") {
+				r.Name = nameOf(e)
+			}
+			selected[e] = s.has(r)
 		}
 	}
-	isSelected := func(e *dump.Entry) bool { return selected[e] }
-	needed, attached := all.Below(isSelected), all.Above(isSelected)
+	return selected
+}
+
+// narrow returns the scope's tables with all that they need, and all that is built on them alone.
+// Lost is what belongs to one of them, but needs something that is left out.
+func (s scope) narrow(all *dump.Schema) (wanted *dump.Schema, lost []*dump.Entry) {
+	selected := s.selects(all)
+	needed, attached := all.Below(selected.Has), all.Above(selected.Has)
 	barred := all.Above(func(e *dump.Entry) bool {
-		excluded := e.Is(dump.View, dump.MaterializedView, dump.ForeignTable, dump.Sequence) && len(s.ExcludesOf(s.Rules[0])) > 0 &&
-			slices.ContainsFunc(s.ExcludesOf(s.Rules[0]), func(p paramfile.Pattern) bool { return p.Match(e.Schema, e.Name) })
-		return !needed[e] && (e.Kind == dump.Table || excluded)
+		return !needed[e] && (e.Kind == dump.Table || e.Is(dump.View, dump.MaterializedView, dump.ForeignTable, dump.Sequence) && s.Excluded(nameOf(e), nil))
 	})
 	taken := all.Below(func(e *dump.Entry) bool {
-		whole := e.Kind == dump.Namespace && s.hasSchema(e.Name) || e.Kind != dump.Namespace && !e.IsRemark() && s.hasSchema(e.Schema)
-		return !barred[e] && (attached[e] || whole)
+		schema := e.Schema
+		if e.Kind == dump.Namespace {
+			schema = e.Name
+		}
+		return !barred[e] && !e.IsRemark() && (attached[e] || s.hasSchema(schema))
 	})
 	lost = all.Only(func(e *dump.Entry) bool {
-		return barred[e] && e.Is(dump.ForeignKey, dump.Default) && slices.ContainsFunc(e.Needs, func(t *dump.Entry) bool { return selected[t] && strings.HasPrefix(e.Name, t.Name+" ") })
+		return barred[e] && e.Is(dump.ForeignKey, dump.Default) && e.NeedsAny(func(t *dump.Entry) bool { return selected[t] && strings.HasPrefix(e.Name, t.Name+" ") })
 	}).Entries
 	return all.Only(func(e *dump.Entry) bool {
-		if !e.IsRemark() || taken[e] {
+		switch {
+		case !e.IsRemark() || taken[e]:
 			return taken[e]
+		case len(e.Needs) == 0: // the schema public has no entry
+			return s.hasSchema(e.Schema) || e.Name == "SCHEMA public" && s.hasSchema("public")
 		}
-		// One on the schema public needs no entry.
-		return len(e.Needs) == 0 && s.hasSchema(e.Schema) || len(e.Needs) > 0 && !slices.ContainsFunc(e.Needs, func(needed *dump.Entry) bool { return !taken[needed] })
+		return !e.NeedsAny(func(needed *dump.Entry) bool { return !taken[needed] })
 	}), lost
 }
 
-// read tries again, since pg_dump fails if a table is dropped or renamed at the wrong moment.
-func (m *mover) read(ctx context.Context, e end) (schema *dump.Schema, err error) {
-	for range attempts {
-		if schema, err = m.readAt(ctx, e, ""); err == nil {
-			break
-		}
+// findPrograms needs a pg_dump for the newer server, since it reads both.
+func (m *mover) findPrograms(ctx context.Context) error {
+	if m.DataOnly || m.programs != "" {
+		return nil
 	}
-	return schema, err
+	source, err := m.source.version(ctx)
+	if err != nil {
+		return err
+	}
+	target, err := m.target.version(ctx)
+	if err == nil {
+		m.programs, err = dump.Find(ctx, max(source.Postgres, target.Postgres))
+	}
+	return err
 }
 
-// attempts is how often something is tried that a schema change can upset.
-const attempts = 5
-
-func (m *mover) readAt(ctx context.Context, e end, snapshot string) (*dump.Schema, error) {
-	schema, err := m.programs.Read(ctx, dump.Request{Address: e.place, Password: e.password, Snapshot: snapshot, NoOwner: m.NoOwner})
+// read leaves out the tables that the role may not read: pg_dump would lock them.
+func (m *mover) read(ctx context.Context, e end, snapshot string) (*dump.Schema, error) {
+	closed, err := list[trail.Name](ctx, e, `
+		SELECT json_build_object('schema', nspname, 'table', relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384 AND NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'))`)
+	if err != nil {
+		return nil, err
+	}
+	schema, err := m.programs.Read(ctx, dump.Request{Address: e.place, Password: e.password, Snapshot: snapshot, NoOwner: m.NoOwner, Without: closed})
 	if err != nil {
 		return nil, fmt.Errorf("the schema of %s cannot be read: %w", e.role, err)
 	}
 	return schema, nil
 }
 
-func (m *mover) narrow(ctx context.Context, all *dump.Schema) (wanted *dump.Schema, lost []*dump.Entry, err error) {
-	s, err := m.scope()
-	if err != nil {
-		return nil, nil, err
-	}
-	relations, err := m.source.relations(ctx)
-	wanted, lost = s.narrow(all, relations)
-	return wanted, lost, err
+// blueprint is the scope's part of the source's schema.
+type blueprint struct {
+	*dump.Schema
+	scope scope
+	lost  []*dump.Entry
 }
 
-// wanted returns the scope's part of the source's schema as it is now.
-func (m *mover) wanted(ctx context.Context) (*dump.Schema, error) {
-	schema, err := m.read(ctx, m.source)
-	if err == nil {
-		schema, _, err = m.narrow(ctx, schema)
+// readSource reads it as of an exported snapshot or, without one, as it is now.
+func (m *mover) readSource(ctx context.Context, snapshot string) (b blueprint, err error) {
+	all, err := m.read(ctx, m.source, snapshot)
+	if err != nil {
+		return b, err
 	}
-	return schema, err
+	if b.scope, err = m.scopeOf(ctx, m.source); err == nil {
+		b.Schema, b.lost = b.scope.narrow(all)
+	}
+	return b, err
+}
+
+// readBoth reads the two schemas side by side.
+func (m *mover) readBoth(ctx context.Context, snapshot string) (wanted blueprint, have *dump.Schema, err error) {
+	var both errgroup.Group
+	both.Go(func() (err error) { wanted, err = m.readSource(ctx, snapshot); return err })
+	both.Go(func() (err error) { have, err = m.read(ctx, m.target, ""); return err })
+	err = both.Wait()
+	return wanted, have, err
 }

@@ -53,7 +53,21 @@ type section struct {
 	*Entry
 	id    string
 	needs []string
-	lines []string
+	// open is the start of a statement that has not ended yet.
+	open string
+}
+
+func (s *section) add(line string) {
+	switch s.open += line; {
+	case !strings.HasSuffix(line, ";"):
+		s.open += "\n"
+		return
+	case s.Kind == Table && strings.HasSuffix(line, " REPLICA IDENTITY FULL;"):
+		s.FullIdentity = s.open
+	default:
+		s.Statements = append(s.Statements, s.open)
+	}
+	s.open = ""
 }
 
 type parser struct {
@@ -84,31 +98,31 @@ func (p *parser) read(line string) {
 		p.sections = append(p.sections, &section{Entry: &Entry{Class: uint32(class), OID: uint32(oid)}, id: m[1]})
 	} else if m := nameLine.FindStringSubmatch(line); m != nil {
 		if s.Name, s.Kind, s.Schema = m[1], Kind(m[2]), m[3]; s.Is(Table, MaterializedView) {
-			s.lines = append(s.lines, p.method)
+			s.storage = p.method
 		}
 	} else if ids, found := strings.CutPrefix(line, "-- Dependencies:"); found {
 		s.needs = strings.Fields(ids)
 	} else if strings.HasPrefix(line, "SET default_table_access_method = ") {
-		p.method = line
+		p.method = line + "\n"
 	} else if line != "" && !strings.HasPrefix(line, "--") && !strings.HasPrefix(line, `\`) { // the latter are for psql
-		s.lines = append(s.lines, line)
+		s.add(line)
 	}
 }
 
 func (p *parser) schema() (*Schema, error) {
 	// The rest of the preamble repeats what every session has, or names settings that an older server lacks.
 	schema := &Schema{Settings: "SET check_function_bodies = off; RESET lc_monetary; "}
-	for _, line := range p.sections[0].lines {
+	for _, line := range p.sections[0].Statements {
 		if strings.HasPrefix(line, "SET standard_conforming_strings = ") {
 			schema.Settings += line
 		}
 	}
 	byID, namesakes := map[string]*Entry{}, map[string]int{}
 	for _, s := range p.sections[1:] {
-		if s.Kind == "" {
+		if s.Kind == "" || s.open != "" {
 			return nil, errFormat
 		}
-		if s.SQL = strings.TrimSpace(strings.Join(s.lines, "\n")); s.isOwn() || s.SQL == "" {
+		if s.isOwn() || len(s.Statements) == 0 {
 			continue
 		}
 		s.Key = fmt.Sprintf("%s %q %q", s.Kind, s.Schema, s.Name)

@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // Programs is the folder of pg_dump and pg_restore.
@@ -67,6 +69,8 @@ type Request struct {
 	Snapshot string
 	// NoOwner leaves out owners and privileges.
 	NoOwner bool
+	// Without are tables to leave out.
+	Without []trail.Name
 }
 
 // Read returns a database's schema, without publications, subscriptions,
@@ -78,6 +82,9 @@ func (p Programs) Read(ctx context.Context, r Request) (*Schema, error) {
 		"--exclude-schema="+mapping.OwnSchema, "--exclude-schema="+mapping.DDLSchema, "--dbname="+r.Address)
 	if r.Snapshot != "" {
 		dump.Args = append(dump.Args, "--snapshot="+r.Snapshot)
+	}
+	for _, table := range r.Without {
+		dump.Args = append(dump.Args, "--exclude-table="+session.Table(table)) // in quotes, no character is a wildcard
 	}
 	if r.Password != "" {
 		dump.Env = append(os.Environ(), "PGPASSWORD="+r.Password)

@@ -16,6 +16,9 @@ const (
 	Extension        Kind = "EXTENSION"
 	Function         Kind = "FUNCTION"
 	Procedure        Kind = "PROCEDURE"
+	Aggregate        Kind = "AGGREGATE"
+	Type             Kind = "TYPE"
+	Domain           Kind = "DOMAIN"
 	Table            Kind = "TABLE"
 	TableAttach      Kind = "TABLE ATTACH"
 	ForeignTable     Kind = "FOREIGN TABLE"
@@ -34,6 +37,8 @@ const (
 	Policy           Kind = "POLICY"
 	RowSecurity      Kind = "ROW SECURITY"
 	EventTrigger     Kind = "EVENT TRIGGER"
+	Statistics       Kind = "STATISTICS"
+	DefaultGrants    Kind = "DEFAULT ACL"
 	Comment          Kind = "COMMENT"
 	Privileges       Kind = "ACL"
 	SecurityLabel    Kind = "SECURITY LABEL"
@@ -48,10 +53,21 @@ type Entry struct {
 	Key string
 	// Class and OID name the object in its own database.
 	Class, OID uint32
-	// SQL creates it, under the Settings of its Schema.
-	SQL   string
-	Needs []*Entry
+	// Statements create it, under the Settings of its Schema. After the first, they set its owner and the like.
+	Statements []string
+	// FullIdentity is the statement that gives a table REPLICA IDENTITY FULL. It is
+	// kept apart, since capturing a table may have been the only reason.
+	FullIdentity string
+	Needs        []*Entry
+	// storage chooses the access method for the first statement.
+	storage string
 }
+
+// SQL returns the Statements as one script.
+func (e *Entry) SQL() string { return e.storage + strings.Join(e.Statements, "\n") }
+
+// NeedsAny reports whether is holds for an entry that it needs directly.
+func (e *Entry) NeedsAny(is func(*Entry) bool) bool { return slices.ContainsFunc(e.Needs, is) }
 
 func (e *Entry) String() string {
 	if e.Schema == "-" {
@@ -63,12 +79,15 @@ func (e *Entry) String() string {
 // Is reports whether the entry is of one of the kinds.
 func (e *Entry) Is(kinds ...Kind) bool { return slices.Contains(kinds, e.Kind) }
 
-// IsRemark reports whether it only says more about the object that it needs.
-func (e *Entry) IsRemark() bool { return e.Is(Comment, Privileges, SecurityLabel) }
+// IsRemark reports whether it only says more about an object that it needs, and may be said again.
+// The query of a view that depends on a primary key comes so, as a rule.
+func (e *Entry) IsRemark() bool {
+	return e.Is(Comment, Privileges, SecurityLabel) || e.Kind == Rule && strings.HasSuffix(e.Name, " _RETURN")
+}
 
 // Digest changes when the SQL does.
 func (e *Entry) Digest() string {
-	sum := sha256.Sum256([]byte(e.SQL))
+	sum := sha256.Sum256([]byte(e.SQL()))
 	return fmt.Sprintf("%x", sum[:8])
 }
 
@@ -95,6 +114,9 @@ func (s *Schema) Only(keep func(*Entry) bool) *Schema {
 
 // Set is some of a schema's entries.
 type Set map[*Entry]bool
+
+// Has reports whether the entry is one of them.
+func (s Set) Has(e *Entry) bool { return s[e] }
 
 // Above returns the entries for which seed holds, and all that need one of those, however indirectly.
 func (s *Schema) Above(seed func(*Entry) bool) Set {

@@ -1,0 +1,107 @@
+package move
+
+// The way back is a sync of its own, from the target to the source, that loads nothing. It starts from
+// a moment at which the two are equal and neither is written to.
+
+// wayBack returns the mover of such a sync, which is stored within this one's state.
+func (m *mover) wayBack(s *state) *mover {
+	back := newMover(m.Environment, s)
+	back.root, back.programs = m.state, m.programs
+	back.source, back.target = m.target, m.source // they keep the names by which the user knows them
+	return back
+}
+
+// planBack changes nothing.
+func (m *mover) planBack(ctx context.Context) (*mover, *plan, error) {
+	s := &state{choice: m.choice, Limits: m.Limits, Reversed: true, Copied: map[string]string{}}
+	s.From, s.To = m.To, m.From
+	back, p := m.wayBack(s), &plan{}
+	version, err := back.source.version(ctx)
+	if p.yugabyte.source = version.IsYugabyte(); err == nil {
+		err = inOrder(ctx,
+			func(ctx context.Context) error { return back.chooseName(ctx, "back") },
+			func(ctx context.Context) error { return back.checkPatterns(ctx, p) },
+			func(ctx context.Context) error { return back.checkSource(ctx, p) },
+			func(ctx context.Context) error { return m.findStrangers(ctx, p) })
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("there can be no way back: %w", err)
+	}
+	return back, p, nil
+}
+
+// findStrangers lists the tables that only the target has. Their changes would have nowhere to go.
+func (m *mover) findStrangers(ctx context.Context, p *plan) error {
+	s, err := m.scopeOf(ctx, m.source)
+	known := s.names()
+	for _, r := range p.scope.tables {
+		if !known[r.Name] && !slices.ContainsFunc(r.Ancestors, func(name trail.Name) bool { return known[name] }) {
+			p.strangers = append(p.strangers, r.Name)
+		}
+	}
+	return err
+}
+
+func (m *mover) setUpBack(ctx context.Context) error {
+	back, p, err := m.planBack(ctx)
+	if err != nil {
+		return err
+	}
+	back.foreign = append(back.foreign, p.strangers...)
+	if !back.DataOnly {
+		var s schemas
+		if s.wanted, s.have, err = back.readBoth(ctx, ""); err != nil {
+			return err
+		}
+		back.noteTheirs(s)
+	}
+	m.Back = back.state
+	if err := back.setUp(ctx, p); err != nil {
+		return fmt.Errorf("the way back cannot be set up: %w", err)
+	}
+	var faults []string
+	for _, f := range m.admin.Validate(ctx, back.replicat()) {
+		if !f.Warning {
+			faults = append(faults, strings.TrimSuffix(f.Message+": "+f.SQL, ": "))
+		}
+	}
+	if len(faults) > 0 {
+		return errors.New("there can be no way back, since the source could not apply the target's changes:" + indented(faults))
+	}
+	m.sayAll("For the way back, the target has got:", p.sourceChanges())
+	return back.reach(verified)
+}
+
+// removeBack undoes setUpBack, however far that has got.
+func (m *mover) removeBack(ctx context.Context) error {
+	if m.Back == nil {
+		return nil
+	}
+	back := m.wayBack(m.Back)
+	if err := back.remove(ctx); err != nil {
+		return err
+	}
+	for _, g := range back.groups() { // no one has seen them, and the next attempt takes the name
+		if err := os.Remove(m.Home.ParamsPath(g.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	m.Back = nil
+	return m.save()
+}
+
+// turnBack makes the way back the home's sync, and starts its groups in the background.
+func (m *mover) turnBack(ctx context.Context) error {
+	if err := m.Back.store(m.Home); err != nil {
+		return err
+	}
+	m.Step = finished
+	for _, g := range m.Back.groups() {
+		if err := m.admin.Start(ctx, g); err != nil {
+			return fmt.Errorf("the target can be used, but the old source does not follow it yet: %w. Nothing is lost; %s starts it", err, m.command("sync"))
+		}
+	}
+	m.say("The old source now follows it, through %s and %s.\n%s looks after them and purges their trail. %s goes back, and %s gives up the way back.",
+		m.Back.extract(), m.Back.replicat(), m.command("sync"), m.command("cutover"), m.command("sync --abandon"))
+	return nil
+}

@@ -1,0 +1,314 @@
+package move
+
+import (
+	"crypto/rand"
+	"github.com/trailgate/trailgate/internal/move/dump"
+)
+
+// plan is what the checks have found. Making one changes nothing.
+type plan struct {
+	scope      scope
+	bytes      int64
+	yugabyte   struct{ source, target bool }
+	identities []identityChange
+	// triggers is set if the source's role may create event triggers.
+	triggers bool
+	// existing are the target's tables that get rows, and filled those of them that have some.
+	existing, filled []trail.Name
+	// strangers are the tables that a way back leaves out.
+	strangers []trail.Name
+	lacking          []*dump.Entry
+	notes            []string
+}
+
+func (m *mover) preflight(ctx context.Context) (*plan, error) {
+	p := &plan{}
+	for _, check := range []func(context.Context, *plan) error{m.checkEnds, m.checkPatterns, m.checkSource, m.checkReadable, m.checkDisk, m.checkRows, m.checkSchema, m.takeNotes} {
+		if err := check(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (m *mover) checkEnds(ctx context.Context, p *plan) error {
+	// Addresses can differ for one database, and a server's identifier is the same in its copies.
+	// But only the source's own database shows the source's sessions.
+	err := m.source.on(ctx, func(source *pgx.Conn) error {
+		mark := "trailgate " + rand.Text()
+		if _, err := source.Exec(ctx, "BEGIN; SET LOCAL application_name = "+session.Literal(mark)); err != nil {
+			return err
+		}
+		return m.target.on(ctx, func(target *pgx.Conn) error {
+			p.yugabyte.source, p.yugabyte.target = session.VersionOf(source).IsYugabyte(), session.VersionOf(target).IsYugabyte()
+			var same bool
+			err := target.QueryRow(ctx, `SELECT count(*) > 0 FROM pg_stat_activity WHERE application_name = $1 AND datname = current_database()`, mark).Scan(&same)
+			if same {
+				return errors.New("--from and --to name the same database: give the target a database of its own")
+			}
+			return err
+		})
+	})
+	switch {
+	case err != nil:
+		return err
+	case p.yugabyte.source && p.yugabyte.target && m.Replace:
+		return errors.New("two nodes of YugabyteDB cannot be told to be of different clusters, so --replace might empty the source: empty the target's tables yourself")
+	case (p.yugabyte.source || p.yugabyte.target) && !m.DataOnly:
+		return errors.New("a schema is not copied to or from YugabyteDB: create the target's tables with their keys, and give --data-only")
+	}
+	if err := m.findPrograms(ctx); err != nil {
+		return fmt.Errorf("%w. If the target has the tables, --data-only does without", err)
+	}
+	return nil
+}
+
+// findForeign looks for tables that an extension makes and fills by itself, on either side.
+func (m *mover) findForeign(ctx context.Context) error {
+	all, err := list[trail.Name](ctx, m.source, `
+		SELECT json_build_object('schema', nspname, 'table', relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e' WHERE relkind IN ('r', 'p') ORDER BY nspname, relname`)
+	if err != nil {
+		return err
+	}
+	m.foreign = nil
+	s, err := m.scopeOf(ctx, m.source)
+	selected := s.names()
+	m.foreign = slices.DeleteFunc(all, func(name trail.Name) bool { return !selected[name] })
+	return err
+}
+
+func (m *mover) checkPatterns(ctx context.Context, p *plan) (err error) {
+	if err := m.findForeign(ctx); err != nil {
+		return err
+	}
+	if p.scope, err = m.scopeOf(ctx, m.source); err != nil {
+		return err
+	}
+	named, err := list[trail.Name](ctx, m.source, `
+		SELECT json_build_object('schema', nspname, 'table', relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S')`)
+	if err != nil {
+		return err
+	}
+	const advice = "correct the name, which folds to lower case unless it is in double quotes"
+	if len(p.scope.all) == 0 {
+		return errors.New("the source has no tables: check the database's name in --from, and that --from and --to are not swapped")
+	}
+	for _, r := range p.scope.Rules {
+		if !slices.ContainsFunc(p.scope.all, func(t catalog.Relation) bool { return mapping.Selects(r.Source, t.Name) }) {
+			return fmt.Errorf("--tables %s matches no table of the source: %s", r.Source, advice)
+		}
+	}
+	for _, excluded := range p.scope.Excludes {
+		if !slices.ContainsFunc(named, func(name trail.Name) bool { return mapping.Selects(excluded, name) }) {
+			return fmt.Errorf("--exclude %s matches nothing on the source: %s", excluded, advice)
+		}
+	}
+	if len(p.scope.tables) == 0 {
+		return errors.New("every table that is selected is also left out: give a narrower --exclude")
+	}
+	return nil
+}
+
+// checkSource passes over the faults that new replica identities will mend.
+func (m *mover) checkSource(ctx context.Context, p *plan) error {
+	params, err := m.extractParams()
+	if err != nil {
+		return err
+	}
+	findings, _, err := extract.Validate(ctx, extract.Options{Home: string(m.Home), Group: params.Group}, params)
+	if err != nil {
+		return fmt.Errorf("the source: %w", err)
+	}
+	var faults []string
+	for _, f := range findings {
+		if !f.Warning && !strings.Contains(f.SQL, " REPLICA IDENTITY ") {
+			faults = append(faults, strings.ReplaceAll(f.Message, "TABLEEXCLUDE", "--exclude"))
+		}
+	}
+	for _, r := range p.scope.tables {
+		if !r.Owned {
+			faults = append(faults, fmt.Sprintf("only its owner may publish %s: connect as that role, or make this one a member of it", r.Name))
+		}
+	}
+	var freeSlots int
+	var mayPublish bool
+	err = m.source.on(ctx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `
+			SELECT current_setting('max_replication_slots')::int - count(*), has_database_privilege(current_database(), 'CREATE'), current_setting('is_superuser')::bool
+			FROM pg_replication_slots`).Scan(&freeSlots, &mayPublish, &p.triggers)
+	})
+	if err == nil && !mayPublish {
+		faults = append(faults, "the role may not create a publication: grant it CREATE on the database")
+	}
+	if freeSlots == 1 && !m.Reversed && !p.yugabyte.source {
+		faults = append(faults, "a load needs two free replication slots, and there is one: drop another, or raise max_replication_slots and restart the server")
+	}
+	p.identities = p.scope.identityChanges(p.yugabyte.source)
+	if len(faults) > 0 {
+		return errors.New(m.source.role + " cannot be captured:" + indented(faults))
+	}
+	return err
+}
+
+func (m *mover) checkReadable(ctx context.Context, p *plan) error {
+	hidden, err := list[string](ctx, m.source, `SELECT oid::regclass::text FROM pg_class WHERE oid = ANY ($1) AND row_security_active(oid) ORDER BY 1`, p.scope.oids())
+	if len(hidden) > 0 {
+		return fmt.Errorf("row-level security would hide rows of these tables from the source's role, which needs BYPASSRLS:%s", indented(hidden))
+	} else if err != nil {
+		return err
+	}
+	return m.insist(ctx, func(ctx context.Context) error { _, err := m.readSequences(ctx); return err })
+}
+
+func (m *mover) checkRows(ctx context.Context, p *plan) error {
+	s, err := m.scopeOf(ctx, m.target)
+	if err != nil {
+		return err
+	}
+	sources, targets := p.scope.names(), s.names()
+	isOf := func(r catalog.Relation, names map[trail.Name]bool) bool {
+		return names[r.Name] || slices.ContainsFunc(r.Ancestors, func(name trail.Name) bool { return names[name] })
+	}
+	var missing []string
+	for _, r := range p.scope.tables {
+		if m.DataOnly && !isOf(r, targets) {
+			missing = append(missing, r.Name.String())
+		}
+	}
+	if len(missing) > 0 {
+		return errors.New("--data-only needs these tables on the target: create them, or leave them out with --exclude" + indented(missing))
+	}
+	var filled []string
+	err = m.target.on(ctx, func(conn *pgx.Conn) error {
+		for _, r := range s.tables {
+			if r.Partitioned || !isOf(r, sources) {
+				continue
+			}
+			if grants, err := catalog.MissingGrants(ctx, conn, r.Name, "SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE"); grants != "" || err != nil {
+				return cmp.Or(err, fmt.Errorf("the target's role may not write to %s: have its owner run %s", r.Name, grants))
+			}
+			has, err := hasRows(ctx, conn, r.Name)
+			if err != nil {
+				return err
+			}
+			if p.existing = append(p.existing, r.Name); has {
+				p.filled, filled = append(p.filled, r.Name), append(filled, r.Name.String())
+			}
+		}
+		return nil
+	})
+	if err == nil && len(filled) > 0 && !m.Replace {
+		return errors.New("these tables of the target have rows already. Check that --from and --to are not swapped; then --replace deletes those rows, and --exclude leaves a table alone:" + indented(filled))
+	}
+	return err
+}
+
+func hasRows(ctx context.Context, conn *pgx.Conn, table trail.Name) (has bool, err error) {
+	if err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM ONLY "+session.Table(table)+")", pgx.QueryExecModeExec).Scan(&has); err != nil {
+		err = fmt.Errorf("the target's %s cannot be read: %w", table, err)
+	}
+	return has, err
+}
+
+// emptied takes the empty tables along, since they may refer to the others.
+func (p *plan) emptied() []trail.Name {
+	if len(p.filled) == 0 {
+		return nil
+	}
+	return p.existing
+}
+
+func (m *mover) checkSchema(ctx context.Context, p *plan) error {
+	if p.yugabyte.target { // a rollback does not undo its DDL
+		return nil
+	} else if m.DataOnly {
+		return m.rehearse(ctx, &dump.Schema{}, p.emptied())
+	}
+	var s schemas
+	err := m.insist(ctx, func(ctx context.Context) (err error) { s.wanted, s.have, err = m.readBoth(ctx, ""); return err })
+	if err != nil {
+		return err
+	}
+	m.noteTheirs(s)
+	lacking := m.lacking(s.wanted.Schema, s.have)
+	for _, e := range s.wanted.lost {
+		p.notes = append(p.notes, e.String()+" is not copied: it needs a table that is left out.")
+	}
+	// What comes late to a table of the target's own may need an index that only the load builds.
+	late, onTheirs := s.wanted.late(), s.wanted.Above(func(e *dump.Entry) bool { return isTable(e) && m.Theirs[e.Key] })
+	p.lacking = lacking.Entries
+	return m.insist(ctx, func(ctx context.Context) error {
+		return m.rehearse(ctx, lacking.Only(func(e *dump.Entry) bool { return !late[e] || !onTheirs[e] }), p.emptied())
+	})
+}
+
+func (m *mover) noteTheirs(s schemas) {
+	m.Theirs = map[string]bool{}
+	wanted := s.wanted.ByKey()
+	for _, e := range s.have.Entries {
+		if wanted[e.Key] != nil && m.Copied[e.Key] == "" {
+			m.Theirs[e.Key] = true
+		}
+	}
+}
+
+// takeNotes looks for what the copy will not have.
+func (m *mover) takeNotes(ctx context.Context, p *plan) error {
+	for _, name := range m.foreign {
+		p.notes = append(p.notes, fmt.Sprintf("The rows of %s are not copied: it belongs to an extension.", name))
+	}
+	if !p.triggers || p.yugabyte.source {
+		p.notes = append(p.notes, "Unless the source lets its role create event triggers, added columns are the only schema changes that are followed.")
+	}
+	const locale = `SELECT format('%s and %s', pg_encoding_to_char(encoding), datcollate) FROM pg_database WHERE datname = current_database()`
+	source, err := one[string](ctx, m.source, locale)
+	if err != nil {
+		return err
+	}
+	target, err := one[string](ctx, m.target, locale)
+	if err != nil {
+		return err
+	}
+	if source != target {
+		p.notes = append(p.notes, fmt.Sprintf("The encoding and collation are %s on the source, and %s on the target.", source, target))
+	}
+	large, err := one[bool](ctx, m.source, `SELECT EXISTS (SELECT FROM pg_largeobject_metadata)`)
+	if large {
+		p.notes = append(p.notes, "The source's large objects are not copied.")
+	}
+	return err
+}
+
+func (p *plan) sourceChanges() []string {
+	all := []string{"a replication slot and a publication"}
+	if p.triggers && !p.yugabyte.source {
+		all = append(all, "the schema trailgate_ddl and three event triggers, which capture schema changes")
+	}
+	for _, c := range p.identities {
+		all = append(all, c.String())
+	}
+	return all
+}
+
+func (m *mover) show(p *plan) {
+	m.say("From %s\nTo   %s\n%s, which take about %s.", m.From, m.To, counted(len(p.scope.tables), "table"), size(p.bytes))
+	m.sayAll("Until the cutover, the source gets:", p.sourceChanges())
+	kinds := map[string]int{}
+	for _, e := range p.lacking {
+		kinds[strings.ToLower(string(e.Kind))]++
+	}
+	var all []string
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		all = append(all, fmt.Sprintf("%s (%d)", kind, kinds[kind]))
+	}
+	if len(all) > 0 {
+		m.say("The target gets: %s.", strings.Join(all, ", "))
+	}
+	all = nil
+	for _, name := range p.filled {
+		all = append(all, name.String())
+	}
+	m.sayAll("The target loses its rows of:", all)
+	m.sayAll("Note:", p.notes)
+}
