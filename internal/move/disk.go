@@ -72,7 +72,7 @@ func (m *mover) keepHouse(ctx context.Context, starving bool) error {
 		return err
 	}
 	cramped := m.Limits.isCramped(trails[0].Disk) && !starving
-	if cramped && !m.paused && !m.hasPaused {
+	if cramped && m.pauses == 0 {
 		m.log.Info("the Extract pauses whenever the trail has used up its room, until the Replicat has applied more", "trail", size(trails[0].Disk.Bytes), "free", size(trails[0].Disk.Free))
 	}
 	return m.pause(ctx, cramped)
@@ -84,7 +84,7 @@ func (m *mover) pause(ctx context.Context, on bool) error {
 	}
 	verb := control.Resume
 	if m.paused = on; on {
-		verb, m.hasPaused = control.Suspend, true
+		verb, m.pauses = control.Suspend, m.pauses+1
 	}
 	if _, err := m.admin.Send(ctx, m.extract(), control.Request{Verb: verb}); !errors.Is(err, ops.ErrNotRunning) {
 		return err

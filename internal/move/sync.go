@@ -244,9 +244,9 @@ func (m *mover) verify(ctx context.Context) error {
 	var result compare.Result
 	err := m.insist(ctx, func(ctx context.Context) error {
 		return m.supervise(ctx, func(ctx context.Context) (err error) {
-			result, err = m.admin.Compare(ctx, m.replicat(), compare.Options{Workers: m.Limits.Workers})
+			result, err = m.admin.Compare(ctx, m.replicat().Name, compare.Options{Workers: m.Limits.Workers})
 			return err
-		}, func(_, _ control.Status) { m.Screen.Show(progress.Gauge{Name: "comparing", Detail: "every row"}) })
+		}, func(control.Status) { m.Screen.Show(progress.Gauge{Name: "comparing", Detail: "every row"}) })
 	})
 	if err != nil {
 		return fmt.Errorf("the copy cannot be compared: %w", err)

@@ -9,7 +9,8 @@ type watch struct {
 	// relayed is how much of the home's log has been seen.
 	relayed int64
 	// paused is set while the Extract is suspended for lack of room.
-	paused, hasPaused bool
+	paused bool
+	pauses int
 	// setAside is set while the target is without its views and triggers.
 	setAside bool
 	// mended is the last cause for which the Replicat was started again.
@@ -23,11 +24,11 @@ const glance = 250 * time.Millisecond
 
 // catchUp waits until the target has all that the source has committed, and every load.
 func (m *mover) catchUp(ctx context.Context) error {
-	return m.supervise(ctx, func(ctx context.Context) error { return m.admin.CatchUp(ctx, m.replicat()) }, m.showProgress)
+	return m.supervise(ctx, func(ctx context.Context) error { return m.admin.CatchUp(ctx, m.replicat().Name) }, m.showProgress)
 }
 
 // supervise looks after the groups during work that needs them, and repeats it after a fault that passes or can be mended.
-func (m *mover) supervise(ctx context.Context, work func(context.Context) error, show func(extract, replicat control.Status)) error {
+func (m *mover) supervise(ctx context.Context, work func(context.Context) error, show func(extract control.Status)) error {
 	policy := retry.Policy{Forever: m.patient, Log: m.log, Progress: func() trail.CommitID { return m.admin.Status(m.replicat()).Position }}
 	return policy.Do(ctx, func() error {
 		for {
@@ -43,21 +44,29 @@ func (m *mover) supervise(ctx context.Context, work func(context.Context) error,
 	})
 }
 
-func (m *mover) attend(ctx context.Context, work func(context.Context) error, show func(extract, replicat control.Status)) error {
-	working, cancel := context.WithCancel(ctx)
+// attend begins the work anew after a pause of the Extract, which it may have taken for a fault.
+func (m *mover) attend(ctx context.Context, work func(context.Context) error, show func(extract control.Status)) error {
+	var working sync.WaitGroup
+	defer working.Wait()
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error, 1)
-	go func() { done <- work(working) }()
-	for {
+	for pauses := -1; ; {
+		if pauses < 0 && !m.paused {
+			pauses = m.pauses
+			working.Go(func() { done <- work(ctx) })
+		}
 		select {
 		case err := <-done:
-			m.relay()
-			return err
+			if m.relay(); err == nil || pauses == m.pauses {
+				return err
+			}
+			pauses = -1
+		case <-ctx.Done():
+			return ctx.Err()
 		case <-time.After(glance):
 		}
 		if err := m.checkGroups(); err != nil {
-			cancel()
-			<-done
 			return err
 		}
 		show(m.look(ctx))
@@ -65,18 +74,17 @@ func (m *mover) attend(ctx context.Context, work func(context.Context) error, sh
 }
 
 // look does the chores. None of them is worth the sync's end.
-func (m *mover) look(ctx context.Context) (extract, replicat control.Status) {
+func (m *mover) look(ctx context.Context) (extract control.Status) {
 	statusOf := func(g ops.Group) control.Status {
 		reply, _ := control.Ask(ctx, m.Home, g.Name, control.Request{Verb: control.GetStatus}) // it may be starting or ending
 		return reply.Status
 	}
-	extract, replicat = statusOf(m.extract()), statusOf(m.replicat())
 	m.relay()
-	if err := m.keepHouse(ctx, replicat.AtEOF); err != nil && ctx.Err() == nil && err.Error() != m.untidy {
+	if err := m.keepHouse(ctx, statusOf(m.replicat()).AtEOF); err != nil && ctx.Err() == nil && err.Error() != m.untidy {
 		m.untidy = err.Error()
 		m.log.Warn("the trail cannot be looked after", "cause", err)
 	}
-	return extract, replicat
+	return statusOf(m.extract())
 }
 
 // inTheWay are the SQLSTATEs of an object that depends on a table, and of a type, function or schema that is missing.
@@ -99,7 +107,7 @@ func (m *mover) mend(ctx context.Context, fault error) error {
 	return m.start(ctx, s.Group)
 }
 
-func (m *mover) showProgress(extract, _ control.Status) {
+func (m *mover) showProgress(extract control.Status) {
 	var gauges []progress.Gauge
 	if load := extract.Load; load != nil {
 		detail := fmt.Sprintf("%d rows, %s to go", load.Rows, counted(load.TablesLeft, "table"))

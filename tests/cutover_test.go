@@ -1,0 +1,110 @@
+package tests
+
+func TestACutoverSetsEverySequenceExactly(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE SEQUENCE unowned CACHE 20; CREATE SEQUENCE down INCREMENT -1; CREATE SEQUENCE fresh START 7; CREATE SEQUENCE reset;
+		CREATE TABLE t (a serial PRIMARY KEY, b int GENERATED ALWAYS AS IDENTITY UNIQUE, c int DEFAULT nextval('unowned') UNIQUE, d int DEFAULT nextval('down') UNIQUE);
+		INSERT INTO t DEFAULT VALUES; SELECT setval('reset', 90)`)
+	p.syncOnce("--no-compare")
+	p.sql(p.Source, `INSERT INTO t SELECT FROM generate_series(1, 500); SELECT setval('reset', 40, false); CREATE SEQUENCE later; SELECT nextval('later')`)
+	p.wantAll(p.run("cutover"), "The target equals the source", "the exact state of 7 sequences")
+	p.verify()
+	p.wantNoTrace(p.Source)
+	const next = `INSERT INTO t DEFAULT VALUES RETURNING *; SELECT nextval('fresh'), nextval('reset'), nextval('later')`
+	p.wantSQL(p.Target, next, strings.TrimSpace(p.sql(p.Source, next)))
+	p.wantAll(p.run("cutover"), "has been made already")
+	if files, _ := filepath.Glob(filepath.Join(p.Home, "dirdat/*")); len(files) > 0 {
+		t.Errorf("these files are left: %v", files)
+	}
+}
+
+func TestARefusedCutoverLeavesTheSyncFollowing(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE audit (id int); CREATE SEQUENCE s;
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.audit VALUES (new.id); RETURN NULL; END';
+		CREATE TRIGGER note AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note(); ALTER TABLE t ENABLE ALWAYS TRIGGER note`)
+	sync := p.start(p.syncArgs()...)
+	p.eventually(says(sync, following), sync)
+	cutover := []string{"cutover", "--quiet-for=0s"}
+
+	writer := p.session(p.Source)
+	writer("BEGIN; INSERT INTO t VALUES (2)")
+	p.refused("that are not committed yet", cutover...)
+	writer("COMMIT")
+
+	p.sql(p.Target, "DELETE FROM t WHERE id = 1")
+	p.refused("the target differs from the source", cutover...)
+	p.run("admin", "-c", "REPAIR rmove")
+
+	// These come at the last moment: the groups are stopped, and the target is getting its trigger.
+	for _, late := range [][2]string{{"INSERT INTO t VALUES (3)", "public.t has just been changed"}, {"SELECT nextval('s')", "public.s has just moved"}} {
+		closing, resume := p.holdUpClosing(cutover...)
+		p.sql(p.Source, late[0])
+		if resume(); closing.Wait() == nil {
+			t.Fatal(closing.Output())
+		}
+		p.wantAll(closing.Output(), late[1], "The cutover has not been made")
+		p.sql(p.Source, "INSERT INTO t SELECT max(id) + 1 FROM t")
+		p.eventually(p.equal, sync)
+	}
+
+	closing, resume := p.holdUpClosing(cutover...)
+	_ = closing.Stop(syscall.SIGKILL)
+	p.sql(p.Target, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)
+	resume()
+	p.sql(p.Source, "INSERT INTO t VALUES (99)")
+	p.eventually(p.equal, sync)
+	p.run(cutover...)
+	must(t, sync.Wait())
+	p.wantNoTrace(p.Source)
+	p.wantSchema(p.Target, p.schemaOf(p.Source))
+}
+
+// holdUpClosing starts a cutover, and returns when that waits to create a trigger on t.
+func (p *pipeline) holdUpClosing(args ...string) (cutover *child.Process, resume func()) {
+	p.t.Helper()
+	inTheWay := p.session(p.Target)
+	inTheWay("BEGIN; LOCK t IN ROW EXCLUSIVE MODE")
+	cutover = p.start(args...)
+	p.eventually(p.holds(p.Target, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query ~ 'CREATE TRIGGER'`), cutover)
+	return cutover, func() { inTheWay("ROLLBACK") }
+}
+
+func TestAReversedCutoverIsTheWayBack(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE keyless (id int REFERENCES t ON DELETE CASCADE);
+		INSERT INTO t SELECT FROM generate_series(1, 3); INSERT INTO keyless TABLE t`)
+	p.sql(p.Target, "CREATE TABLE stranger (id int)")
+	p.syncOnce()
+	const place = "SELECT xmin, pg_relation_filenode('t') FROM t WHERE id = 3"
+	untouched := strings.TrimSpace(p.sql(p.Source, place))
+	p.wantAll(p.run("cutover", "--reverse", "--quiet-for=0s"), "The old source now follows")
+	p.wantSQL(p.Source, "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", "0")
+
+	p.sql(p.Target, `INSERT INTO stranger VALUES (1); UPDATE stranger SET id = 2; DROP TABLE stranger;
+		INSERT INTO t DEFAULT VALUES; DELETE FROM t WHERE id = 1; ALTER TABLE keyless ADD more int; UPDATE keyless SET more = id`)
+	p.Source, p.Target = p.Target, p.Source
+	p.eventually(p.equal)
+	p.wantSQL(p.Target, place, untouched)
+
+	p.syncOnce() // the same two addresses, the other way round
+	p.sql(p.Source, "INSERT INTO t DEFAULT VALUES; CREATE VIEW newer AS TABLE t")
+	p.run("cutover", "--quiet-for=0s")
+	p.verify()
+	p.wantNoTrace(p.Source)
+	p.wantNoTrace(p.Target)
+	p.wantSchema(p.Target, p.schemaOf(p.Source))
+	p.wantSQL(p.Target, "INSERT INTO t DEFAULT VALUES RETURNING id", "6")
+}
+
+func TestAWayBackThatCannotBeLeavesTheSync(t *testing.T) {
+	t.Parallel()
+	servers := ownServers()(t)
+	p := newMove(t, servers, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)`)
+	p.syncOnce()
+	p.sql(p.Target, `SELECT pg_create_physical_replication_slot('taken' || n) FROM generate_series(1, current_setting('max_replication_slots')::int) n`)
+	p.refused("there can be no way back", "cutover", "--reverse")
+	p.sql(p.Source, "INSERT INTO t VALUES (2)")
+	p.run("cutover", "--quiet-for=0s")
+	p.verify()
+}
