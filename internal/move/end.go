@@ -70,11 +70,11 @@ func parseEnd(address string) (e end, err error) {
 
 func parseURL(scheme, user, password, location, query string) (e end) {
 	settings := slices.DeleteFunc(strings.Split(query, "&"), func(s string) bool {
-		value, found := strings.CutPrefix(s, "password=")
-		if found {
+		name, value, _ := strings.Cut(s, "=")
+		if name, _ = url.PathUnescape(name); name == "password" {
 			password = value
 		}
-		return found || s == ""
+		return name == "password" || s == ""
 	})
 	if user != "" {
 		user += "@"

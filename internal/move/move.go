@@ -41,7 +41,7 @@ func indented(items []string) string {
 	return "\n    " + strings.Join(items, "\n    ")
 }
 
-func counted(n int, noun string) string {
+func counted[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

@@ -20,7 +20,7 @@ const (
 
 // state is what a home keeps of a sync, beside its groups.
 type state struct {
-	Version int `json:"version"`
+	Version int `json:"version,omitempty"`
 	// Name follows the first letter of each group's.
 	Name string `json:"name"`
 	Step step   `json:"step"`

@@ -239,27 +239,6 @@ func (m *mover) yield(ctx context.Context, l locks) (over bool, err error) {
 	return false, inOrder(ctx, m.reopen, m.startGroups)
 }
 
-// verify compares every row.
-func (m *mover) verify(ctx context.Context) error {
-	var result compare.Result
-	err := m.insist(ctx, func(ctx context.Context) error {
-		return m.supervise(ctx, func(ctx context.Context) (err error) {
-			result, err = m.admin.Compare(ctx, m.replicat().Name, compare.Options{Workers: m.Limits.Workers})
-			return err
-		}, func(control.Status) { m.Screen.Show(progress.Gauge{Name: "comparing", Detail: "every row"}) })
-	})
-	if err != nil {
-		return fmt.Errorf("the copy cannot be compared: %w", err)
-	}
-	if !result.Equal() {
-		m.say("%s", strings.Join(result.Lines(), "\n"))
-		return fmt.Errorf("the target differs from the source. Stop whatever else writes to it, and while the sync runs, mend it with %s",
-			m.command("admin -c 'REPAIR "+m.replicat().Name+"'"))
-	}
-	m.say("The target equals the source: every row has been compared.")
-	return nil
-}
-
 // part says what stays on the source. A sync that follows is there to be stopped, so that is no failure.
 func (m *mover) part(ctx context.Context, o Options, err error) error {
 	if m.Step == finished {

@@ -14,7 +14,7 @@ func (s *suite) load(ctx context.Context) error {
 	given, _ := strconv.Atoi(os.Getenv("TRAILGATE_BENCH_ROWS")) // it is usually not set
 	rows := cmp.Or(given, loadRows)
 	return s.onStage(ctx, sql(events), func(st *stage) error {
-		if err := errors.Join(inserts(rows)(ctx, st.Source, "original"), rig.Exec(ctx, st.source(), "VACUUM (FREEZE, ANALYZE)", "CHECKPOINT")); err != nil {
+		if err := rig.Exec(ctx, st.source(), fmt.Sprintf("%s FROM generate_series(1, %d) n", event, rows), "VACUUM (FREEZE, ANALYZE)", "CHECKPOINT"); err != nil {
 			return err
 		}
 		loaders := []loader{
