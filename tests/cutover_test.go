@@ -1,5 +1,14 @@
 package tests
 
+import (
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/trailgate/trailgate/internal/child"
+)
+
 func TestACutoverSetsEverySequenceExactly(t *testing.T) {
 	t.Parallel()
 	p := newMove(t, shared, `CREATE SEQUENCE unowned CACHE 20; CREATE SEQUENCE down INCREMENT -1; CREATE SEQUENCE fresh START 7; CREATE SEQUENCE reset;
@@ -102,6 +111,11 @@ func TestAWayBackThatCannotBeLeavesTheSync(t *testing.T) {
 	servers := ownServers()(t)
 	p := newMove(t, servers, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)`)
 	p.syncOnce()
+	path := filepath.Join(p.Home, "dirprm/rmove.prm")
+	plain := p.readFile(path)
+	must(t, os.WriteFile(path, []byte(strings.Replace(plain, "TARGET *.*;", "TARGET *.*, FILTER (id > 0);", 1)), 0o600))
+	p.refused("renames, filters or changes rows", "cutover", "--reverse")
+	must(t, os.WriteFile(path, []byte(plain), 0o600))
 	p.sql(p.Target, `SELECT pg_create_physical_replication_slot('taken' || n) FROM generate_series(1, current_setting('max_replication_slots')::int) n`)
 	p.refused("there can be no way back", "cutover", "--reverse")
 	p.sql(p.Source, "INSERT INTO t VALUES (2)")

@@ -1,5 +1,29 @@
 package tests
 
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/child"
+	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/rig"
+	"github.com/trailgate/trailgate/internal/session"
+)
+
 // newMove is a pipeline without the example: sync writes its own files.
 func newMove(t *testing.T, servers rig.Servers, source string) *pipeline {
 	p := newPipeline(t, servers, "pgoutput")

@@ -1,5 +1,17 @@
 package move
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/trail"
+)
+
 // The way back is a sync of its own, from the target to the source, that loads nothing. It starts from
 // a moment at which the two are equal and neither is written to.
 
@@ -19,6 +31,7 @@ func (m *mover) planBack(ctx context.Context) (*mover, *plan, error) {
 	version, err := back.source.version(ctx)
 	if p.yugabyte.source = version.IsYugabyte(); err == nil {
 		err = inOrder(ctx,
+			func(context.Context) (err error) { s.Tables, err = m.plainPatterns(); return err },
 			func(ctx context.Context) error { return back.chooseName(ctx, "back") },
 			func(ctx context.Context) error { return back.checkPatterns(ctx, p) },
 			func(ctx context.Context) error { return back.checkSource(ctx, p) },
@@ -28,6 +41,31 @@ func (m *mover) planBack(ctx context.Context) (*mover, *plan, error) {
 		return nil, nil, fmt.Errorf("there can be no way back: %w", err)
 	}
 	return back, p, nil
+}
+
+// plainPatterns returns those of the Extract's file, which may have been edited. What
+// else a statement may have been given since, such as a filter, cannot be turned round.
+func (m *mover) plainPatterns() ([]string, error) {
+	var patterns []paramfile.Pattern
+	for g, text := range map[ops.Group]string{m.extract(): m.extractText(nil), m.replicat(): m.replicatText()} {
+		written, err := paramfile.Parse(g.Name, strings.NewReader(text))
+		if err != nil {
+			return nil, err
+		}
+		params, err := paramfile.Load(string(m.Home), m.Home.ParamsPath(g.Name))
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range params.Rules {
+			if plain := written.Rules[0]; r.Target.String() != plain.Target.String() || !reflect.DeepEqual(r.Options, plain.Options) {
+				return nil, fmt.Errorf("%s renames, filters or changes rows: cut over without --reverse, and write groups of your own for the other direction", r.Where)
+			}
+			if g == m.extract() {
+				patterns = append(patterns, r.Source)
+			}
+		}
+	}
+	return spell(patterns)
 }
 
 // findStrangers lists the tables that only the target has. Their changes would have nowhere to go.

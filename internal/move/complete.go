@@ -1,7 +1,23 @@
 package move
 
-import "github.com/trailgate/trailgate/internal/move/progress"
-import "github.com/trailgate/trailgate/internal/move/dump"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/move/dump"
+	"github.com/trailgate/trailgate/internal/move/progress"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
 
 // The stream carries tables, with their columns and indexes. Views, functions, triggers and the like are
 // brought up to date here: after the load, when the Replicat stumbles over one, and at the cutover.
@@ -43,7 +59,7 @@ func (m *mover) complete(ctx context.Context) error {
 		// What the Replicat has not made, the source has dropped or renamed meanwhile.
 		lacking := m.lacking(s.wanted.Schema, s.have)
 		lacking = without(without(lacking, lacking.Above(isCarried)), p.held(s.wanted.Schema))
-		m.setAside = false
+		m.setAside, m.mended = false, ""
 		return errors.Join(m.create(ctx, lacking), m.refresh(ctx, s.wanted, false))
 	})
 }

@@ -1,7 +1,22 @@
 package move
 
-import "github.com/trailgate/trailgate/internal/move/progress"
-import "github.com/trailgate/trailgate/internal/move/dump"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/move/dump"
+	"github.com/trailgate/trailgate/internal/move/progress"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
 
 // sqlOf gives a table the replica identity that its owner chose, and not the one that capturing it needs.
 func (m *mover) sqlOf(e *dump.Entry) string {

@@ -1,6 +1,22 @@
 package move
 
-import "github.com/trailgate/trailgate/internal/move/progress"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/extract"
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/move/progress"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/retry"
+)
 
 // CutoverOptions say how a sync ends.
 type CutoverOptions struct {
@@ -153,7 +169,9 @@ func (m *mover) close(ctx context.Context, v vigil, reverse bool) error {
 	}
 	if err == nil {
 		err = v.check(ctx, func(ctx context.Context) error {
-			return home.Isolated(func() error { return extract.Run(ctx, extract.Options{Home: string(m.Home), Group: m.extract().Name, Once: true}) })
+			return home.Isolated(func() error {
+				return extract.Run(ctx, extract.Options{Home: string(m.Home), Group: m.extract().Name, Once: true})
+			})
 		})
 	}
 	if err != nil {
@@ -173,7 +191,9 @@ func (m *mover) isPastReturn(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	slot, err := ask(ctx, m.source, func(ctx context.Context, conn *pgx.Conn) (catalog.Slot, error) { return catalog.SlotNamed(ctx, conn, reg.Slot) })
+	slot, err := ask(ctx, m.source, func(ctx context.Context, conn *pgx.Conn) (catalog.Slot, error) {
+		return catalog.SlotNamed(ctx, conn, reg.Slot)
+	})
 	return slot.Missing, err
 }
 

@@ -1,5 +1,21 @@
 package move
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/trail"
+)
+
 const (
 	// fileMegabytes is small, since only whole files are purged.
 	fileMegabytes = 32

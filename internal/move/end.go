@@ -12,7 +12,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"

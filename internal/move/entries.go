@@ -1,6 +1,17 @@
 package move
 
-import "github.com/trailgate/trailgate/internal/move/dump"
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/move/dump"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
+)
 
 // These say when each entry of the source's schema reaches the target, and through whom.
 

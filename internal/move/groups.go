@@ -1,5 +1,23 @@
 package move
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/child"
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/retry"
+)
+
 // stopped is the error for a group that does not run.
 type stopped struct {
 	ops.Status

@@ -1,5 +1,21 @@
 package move
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // identityChange is a table that logs too little to be captured.
 type identityChange struct {
 	OID   uint32         `json:"oid"`
@@ -60,7 +76,7 @@ func (m *mover) restoreIdentities(ctx context.Context) error {
 	if len(m.Identities) == 0 {
 		return nil
 	}
-	return m.source.on(ctx, func(conn *pgx.Conn) error {
+	err := m.source.on(ctx, func(conn *pgx.Conn) error {
 		tables, err := catalog.Relations(ctx, conn)
 		for _, r := range tables {
 			i := slices.IndexFunc(m.Identities, func(c identityChange) bool { return c.OID == r.OID && c.Is == r.Identity })
@@ -80,6 +96,10 @@ func (m *mover) restoreIdentities(ctx context.Context) error {
 				m.log.Warn("a table keeps its replica identity: run "+catalog.IdentitySQL(r.Name, was)+" on the source", "cause", err)
 			}
 		}
-		return cmp.Or(err, ctx.Err())
+		return err
 	})
+	if err != nil && ctx.Err() == nil {
+		m.log.Warn("the source's tables may keep their replica identities, which DELETE TRANDATA resets", "cause", err)
+	}
+	return ctx.Err()
 }

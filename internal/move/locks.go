@@ -1,13 +1,25 @@
 package move
 
-import "github.com/gofrs/flock"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/trailgate/trailgate/internal/home"
+)
 
 // locks keep a home's commands apart. A sync holds presence for as long as it runs. Whoever acts on the groups
 // or the databases holds the turn, which a sync that only follows takes for moments, so that a cutover can come between.
 type locks struct{ presence, turn *flock.Flock }
 
 func locksOf(h home.Home) (locks, error) {
-	named := func(name string) *flock.Flock { return flock.New(h.Path("dirpcs/."+name+".lock"), flock.SetPermissions(0o640)) }
+	named := func(name string) *flock.Flock {
+		return flock.New(h.Path("dirpcs/."+name+".lock"), flock.SetPermissions(0o640))
+	}
 	return locks{named("sync"), named("turn")}, home.MakeFolder(h.Path("dirpcs"))
 }
 

@@ -6,9 +6,23 @@
 // steps are over.
 package move
 
-import "github.com/trailgate/trailgate/internal/move/progress"
 import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/internal/child"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/move/dump"
+	"github.com/trailgate/trailgate/internal/move/progress"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/terminal"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // Environment is where a command runs.
@@ -75,8 +89,10 @@ func newMover(env Environment, s *state) *mover {
 	}
 }
 
-func (s *state) extract() ops.Group  { return ops.Group{Process: paramfile.Extract, Name: "e" + s.Name} }
-func (s *state) replicat() ops.Group { return ops.Group{Process: paramfile.Replicat, Name: "r" + s.Name} }
+func (s *state) extract() ops.Group { return ops.Group{Process: paramfile.Extract, Name: "e" + s.Name} }
+func (s *state) replicat() ops.Group {
+	return ops.Group{Process: paramfile.Replicat, Name: "r" + s.Name}
+}
 func (s *state) groups() []ops.Group { return []ops.Group{s.extract(), s.replicat()} }
 
 // trail ends in no digit, since its files' numbers follow.
@@ -115,6 +131,8 @@ func (m *mover) insist(ctx context.Context, work func(context.Context) error) er
 		if _, isStop := errors.AsType[*stopped](err); isStop || same == sameFor || attempt == attempts {
 			return err
 		}
-		m.log.Debug("trying again", "cause", err)
+		if m.log.Debug("trying again", "cause", err); session.Transient(err) {
+			_ = retry.Pause(ctx, time.Second) // the next attempt meets the context's end
+		}
 	}
 }

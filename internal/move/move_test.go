@@ -1,5 +1,16 @@
 package move
 
+import (
+	"bytes"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/session"
+)
+
 func TestAStateOfVersion1LosesNothing(t *testing.T) {
 	const fixture = home.Home("testdata/v1")
 	s, err := loadState(fixture)

@@ -1,5 +1,25 @@
 package move
 
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // Limits bound what a load takes. Zero is the default, or what an earlier run was given.
 type Limits struct {
 	// Workers is for loading, analyzing and comparing.

@@ -1,5 +1,16 @@
 package move
 
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/login"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/session"
+)
+
 func aliasOf(g ops.Group) login.Alias { return login.Alias{Domain: login.DefaultDomain, Name: g.Name} }
 
 // logins has the end that each group connects to. Its alias bears the group's name.

@@ -1,8 +1,23 @@
 package move
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/extract"
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/move/dump"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // plan is what the checks have found. Making one changes nothing.
@@ -17,8 +32,8 @@ type plan struct {
 	existing, filled []trail.Name
 	// strangers are the tables that a way back leaves out.
 	strangers []trail.Name
-	lacking          []*dump.Entry
-	notes            []string
+	lacking   []*dump.Entry
+	notes     []string
 }
 
 func (m *mover) preflight(ctx context.Context) (*plan, error) {
@@ -100,7 +115,7 @@ func (m *mover) checkPatterns(ctx context.Context, p *plan) (err error) {
 		}
 	}
 	for _, excluded := range p.scope.Excludes {
-		if !slices.ContainsFunc(named, func(name trail.Name) bool { return mapping.Selects(excluded, name) }) {
+		if !m.Reversed && !slices.ContainsFunc(named, func(name trail.Name) bool { return mapping.Selects(excluded, name) }) {
 			return fmt.Errorf("--exclude %s matches nothing on the source: %s", excluded, advice)
 		}
 	}

@@ -1,5 +1,15 @@
 package move
 
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // vigil notices whether the source is written to after a moment at which the target had all.
 type vigil struct {
 	*mover

@@ -1,5 +1,12 @@
 package move
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+)
+
 // Abandon removes the home's sync, and all that it has on the source. The target keeps its tables and rows.
 func Abandon(ctx context.Context, env Environment) error {
 	m, held, err := takeOver(env, func(l locks) error { return l.enter(ctx, env) })
@@ -17,8 +24,6 @@ func Abandon(ctx context.Context, env Environment) error {
 	// A source that is only down for a moment must not cost the sync.
 	if _, err := m.source.version(ctx); err != nil && m.Home.Registrations().Has(m.extract().Name) {
 		return fmt.Errorf("%w\nIf it is gone for good, run %s first", err, m.command("admin -c 'STOP "+m.extract().Name+"' -c 'UNREGISTER EXTRACT "+m.extract().Name+", FORCE'"))
-	} else if err != nil {
-		m.Identities = nil
 	}
 	if err := m.reach(abandoned); err != nil {
 		return err

@@ -1,6 +1,19 @@
 package move
 
-import "github.com/trailgate/trailgate/internal/move/dump"
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/move/dump"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
 
 // scope is the part of a database that a sync moves.
 type scope struct {

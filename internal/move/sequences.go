@@ -1,5 +1,18 @@
 package move
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // sequence is one of the source's, and the column that owns it, if one does.
 type sequence struct {
 	Name   trail.Name `json:"name"`

@@ -1,8 +1,23 @@
 package move
 
 import (
+	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/move/dump"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // setUp makes all that the groups need to start.
@@ -44,6 +59,7 @@ func (m *mover) register(ctx context.Context) error {
 // Schema changes from before it would be made twice, and the ones that a later start skips never.
 func (m *mover) createTables(ctx context.Context) (point home.Point, err error) {
 	var s schemas
+	m.Screen.Show(progress.Gauge{Name: "reading", Detail: "the schema, when the source's open transactions have ended"})
 	err = m.insist(ctx, func(ctx context.Context) (err error) {
 		point, err = m.source.withSnapshot(ctx, func(snapshot string) (err error) {
 			s.wanted, s.have, err = m.readBoth(ctx, snapshot)

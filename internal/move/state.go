@@ -1,5 +1,17 @@
 package move
 
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/syntax"
+)
+
 const stateVersion = 1
 
 // step is the last one that a sync has reached.

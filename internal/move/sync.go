@@ -1,6 +1,15 @@
 package move
 
-import "github.com/trailgate/trailgate/internal/move/progress"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/paramfile"
+)
 
 // Options say what to copy, and how. Without addresses, the home's sync is resumed.
 type Options struct {
@@ -183,62 +192,6 @@ func (m *mover) completeForNow(ctx context.Context) error {
 	return nil
 }
 
-// follow looks after the groups between the turns of other commands.
-func (m *mover) follow(ctx context.Context, l locks) error {
-	for idle := false; ; {
-		if err := cmp.Or(l.turn.Unlock(), retry.Pause(ctx, 2*glance)); err != nil {
-			return err
-		}
-		if free, err := l.turn.TryLock(); err != nil {
-			return err
-		} else if !free {
-			if over, err := m.yield(ctx, l); over || err != nil {
-				return err
-			}
-		}
-		fault := m.checkGroups()
-		s, isStop := errors.AsType[*stopped](fault)
-		if isStop && s.State == ops.Stopped { // by someone who knows of it
-			if !idle {
-				m.log.Warn(fault.Error() + "; the target does not follow until it is started again")
-			}
-			idle, fault = true, nil
-		} else {
-			idle = false
-		}
-		if err := m.mend(ctx, fault); err != nil {
-			return err
-		}
-		if m.look(ctx); m.setAside {
-			if err := m.completeForNow(ctx); err != nil {
-				return err
-			}
-			m.Screen.Clear()
-		}
-	}
-}
-
-// yield waits for a cutover, and reports whether that has ended the sync.
-func (m *mover) yield(ctx context.Context, l locks) (over bool, err error) {
-	if err := m.pause(ctx, false); err != nil {
-		return false, err
-	}
-	if _, err := l.turn.TryLockContext(ctx, glance); err != nil {
-		return false, err
-	}
-	now, err := loadState(m.Home)
-	if m.followLog(); err != nil {
-		return false, err
-	}
-	if !now.isOpen() || now.Name != m.Name {
-		m.Step = finished
-		m.say("The cutover has finished the sync.")
-		return true, nil
-	}
-	*m.state = *now
-	return false, inOrder(ctx, m.reopen, m.startGroups)
-}
-
 // part says what stays on the source. A sync that follows is there to be stopped, so that is no failure.
 func (m *mover) part(ctx context.Context, o Options, err error) error {
 	if m.Step == finished {
@@ -247,6 +200,9 @@ func (m *mover) part(ctx context.Context, o Options, err error) error {
 	if err == nil || ctx.Err() != nil && !o.Once && m.Step != planned {
 		m.say("%s", m.remains())
 		return nil
+	}
+	if m.setAside {
+		err = fmt.Errorf("%w\nThe target is without its views and triggers until the sync has caught up", err)
 	}
 	return fmt.Errorf("%w\n%s", cmp.Or(ctx.Err(), err), m.remains())
 }

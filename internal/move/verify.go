@@ -1,6 +1,15 @@
 package move
 
-import "github.com/trailgate/trailgate/internal/move/progress"
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/trailgate/trailgate/internal/compare"
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/move/progress"
+	"github.com/trailgate/trailgate/paramfile"
+)
 
 // verify compares every row. A table that was altered at the wrong moment is compared again, without the others.
 func (m *mover) verify(ctx context.Context) error {

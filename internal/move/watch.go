@@ -1,7 +1,23 @@
 package move
 
 import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/logs"
 	"github.com/trailgate/trailgate/internal/move/progress"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // watch is what is remembered between two looks at the groups.

@@ -1,5 +1,20 @@
 package main
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/trailgate/trailgate/internal/rig"
+	"github.com/trailgate/trailgate/internal/session"
+)
+
 // loadRows is the size of the table that is loaded. TRAILGATE_BENCH_ROWS changes it for a trial.
 const loadRows = 10_000_000
 

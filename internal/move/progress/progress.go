@@ -2,8 +2,20 @@
 package progress
 
 import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/trailgate/trailgate/internal/logs"
+	"github.com/trailgate/trailgate/internal/terminal"
 )
 
 // Gauge is one piece of work.
