@@ -1,5 +1,15 @@
 package move
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/retry"
+)
+
 // follow looks after the groups between the turns of other commands.
 func (m *mover) follow(ctx context.Context, l locks) error {
 	for told := false; ; {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -20,6 +21,8 @@ import (
 	"github.com/trailgate/trailgate/internal/move/dump"
 	"github.com/trailgate/trailgate/internal/move/progress"
 	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/internal/terminal"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"

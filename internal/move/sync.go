@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/trailgate/trailgate/internal/ops"
-	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/paramfile"
 )
 
