@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/move/dump"
 	"github.com/trailgate/trailgate/internal/move/progress"
@@ -20,8 +21,11 @@ import (
 
 // sqlOf gives a table the replica identity that its owner chose, and not the one that capturing it needs.
 func (m *mover) sqlOf(e *dump.Entry) string {
-	if e.FullIdentity != "" && !slices.ContainsFunc(m.Identities, func(c identityChange) bool { return c.OID == e.OID }) {
+	switch i := slices.IndexFunc(m.Identities, func(c identityChange) bool { return isTable(e) && c.OID == e.OID }); {
+	case i < 0:
 		return e.SQL() + e.FullIdentity
+	case m.Identities[i].Was == trail.IdentityNothing && m.Identities[i].Table == nameOf(e):
+		return e.SQL() + catalog.IdentitySQL(nameOf(e), trail.IdentityNothing)
 	}
 	return e.SQL()
 }

@@ -50,7 +50,8 @@ func parseEnd(address string) (e end, err error) {
 	if strings.TrimSpace(address) == "" || strings.ContainsFunc(address, unicode.IsControl) {
 		return e, errors.New("the database address is empty, or holds a control character: write it as 'postgres://user@host:port/database'")
 	}
-	if _, err := session.Config(address); err != nil {
+	given, err := session.Config(address)
+	if err != nil {
 		return e, err
 	}
 	switch m := urlParts.FindStringSubmatch(address); {
@@ -60,6 +61,9 @@ func parseEnd(address string) (e end, err error) {
 		e = parseSettings(address)
 	default:
 		e.place = "service=" + address
+	}
+	if rebuilt, err := session.Config(e.address()); err != nil || rebuilt.Host != given.Host || rebuilt.Password != given.Password {
+		return e, errors.New("the password cannot be told from the rest of the address: in a URL, write @ / ? # % as %40 %2F %3F %23 %25")
 	}
 	if strings.Contains(e.place, "sslpassword") {
 		return e, errors.New("pg_dump would show sslpassword to the machine's other users: put it into pg_service.conf, and name the service")

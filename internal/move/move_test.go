@@ -38,7 +38,6 @@ func TestAStateOfVersion1LosesNothing(t *testing.T) {
 func TestAnAddressIsKeptWithoutItsPassword(t *testing.T) {
 	for address, place := range map[string]string{
 		"postgres://u:se%40same@h:1/d":                       "postgres://u@h:1/d",
-		"postgres://u:se@same@h/d":                           "postgres://u@h/d",
 		"postgresql://u:x@a,b/d?password=se%40same&port=1":   "postgresql://u@a,b/d?port=1",
 		"postgres:///d?host=/run&%70assword=se%40same":       "postgres:///d?host=/run",
 		`host=h password = 'se\'same x=y' dbname=d`:          "host=h dbname=d",
@@ -55,7 +54,7 @@ func TestAnAddressIsKeptWithoutItsPassword(t *testing.T) {
 			t.Errorf("%s: the login has become %s, %v", address, e.address(), err)
 		}
 	}
-	for _, address := range []string{" ", "postgres://h/d\nTABLE x.y;", "postgres://u:se/same@h/d", "host=h sslpassword=sesame"} {
+	for _, address := range []string{" ", "postgres://u:se@same@h/d", "postgres://h/d\nTABLE x.y;", "postgres://u:se/same@h/d", "host=h sslpassword=sesame"} {
 		if _, err := parseEnd(address); err == nil || strings.Contains(err.Error(), "same") {
 			t.Errorf("%q: got %v", address, err)
 		}
