@@ -233,7 +233,7 @@ func (m *mover) analyze(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	roots := slices.DeleteFunc(s.tables, func(r catalog.Relation) bool { return r.Ancestors != nil || !r.Owned })
+	roots := slices.DeleteFunc(s.roots(), func(r catalog.Relation) bool { return !r.Owned })
 	workers, ctx := errgroup.WithContext(ctx)
 	var taken atomic.Int64
 	for range min(cmp.Or(m.Limits.Workers, defaultWorkers), len(roots)) {

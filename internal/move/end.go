@@ -32,7 +32,9 @@ func (e end) database() paramfile.Database { return paramfile.Database{Address: 
 // on runs work on a new connection.
 func (e end) on(ctx context.Context, work func(*pgx.Conn) error) error {
 	conn, err := session.Connect(ctx, e.address())
-	if err != nil {
+	if session.Code(err) == "3D000" { // invalid_catalog_name
+		return fmt.Errorf("%s: %w\nCorrect the database's name or, if it is to be new, run createdb", e.role, err)
+	} else if err != nil {
 		return fmt.Errorf("%s: %w", e.role, err)
 	}
 	defer session.Close(conn)

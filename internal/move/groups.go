@@ -39,7 +39,6 @@ func (m *mover) startGroups(ctx context.Context) error {
 			return fmt.Errorf("%s has been deleted, so the sync cannot go on: remove the rest with %s, and begin again with --replace", g, m.command("sync --abandon"))
 		}
 	}
-	m.followLog()
 	for _, g := range m.groups() {
 		if err := m.start(ctx, g); err != nil {
 			return err

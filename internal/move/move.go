@@ -84,12 +84,14 @@ type mover struct {
 }
 
 func newMover(env Environment, s *state) *mover {
-	return &mover{
+	m := &mover{
 		Environment: env, state: s, root: s, log: env.Screen.Log, children: map[ops.Group]*child.Process{},
 		source: end{role: "the source", place: s.From}, target: end{role: "the target", place: s.To},
 		// The command that was given is the approval.
 		admin: ops.Admin{Home: env.Home, Program: env.Program, Log: env.Screen.Log, Approve: func(string) error { return nil }},
 	}
+	m.followLog()
+	return m
 }
 
 func (s *state) extract() ops.Group { return ops.Group{Process: paramfile.Extract, Name: "e" + s.Name} }

@@ -138,7 +138,7 @@ func (m *mover) checkSource(ctx context.Context, p *plan) error {
 	var faults []string
 	for _, f := range findings {
 		if !f.Warning && !strings.Contains(f.SQL, " REPLICA IDENTITY ") {
-			faults = append(faults, strings.ReplaceAll(f.Message, "TABLEEXCLUDE", "--exclude"))
+			faults = append(faults, strings.NewReplacer("TABLEEXCLUDE", "--exclude", "the source", m.source.role).Replace(f.Message))
 		}
 	}
 	for _, r := range p.scope.tables {
@@ -307,7 +307,7 @@ func (p *plan) sourceChanges() []string {
 }
 
 func (m *mover) show(p *plan) {
-	m.say("From %s\nTo   %s\n%s, which take about %s.", m.From, m.To, counted(len(p.scope.tables), "table"), size(p.bytes))
+	m.say("From %s\nTo   %s\nIt copies %s. The target needs about %s of disk, and more for its log.", m.From, m.To, counted(len(p.scope.roots()), "table"), size(p.bytes))
 	m.sayAll("Until the cutover, the source gets:", p.sourceChanges())
 	kinds := map[string]int{}
 	for _, e := range p.lacking {

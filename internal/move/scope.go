@@ -35,6 +35,12 @@ func (m *mover) scopeOf(ctx context.Context, e end) (s scope, err error) {
 
 func (s scope) has(r catalog.Relation) bool { return len(s.MatchesOf(r)) > 0 }
 
+// roots leaves out the partitions of selected tables.
+func (s scope) roots() []catalog.Relation {
+	names := s.names()
+	return slices.DeleteFunc(slices.Clone(s.tables), func(r catalog.Relation) bool { return len(r.Ancestors) > 0 && names[r.Ancestors[0]] })
+}
+
 func (s scope) oids() (all []uint32) {
 	for _, r := range s.tables {
 		all = append(all, r.OID)

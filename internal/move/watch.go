@@ -168,7 +168,8 @@ func (m *mover) relay() {
 	text = text[:bytes.LastIndexByte(text, '\n')+1]
 	m.relayed += int64(len(text))
 	for _, line := range warning.FindAllStringSubmatch(string(text), -1) {
-		if line[1] == m.extract().Name || line[1] == m.replicat().Name {
+		// The two start side by side, so the Replicat may be first.
+		if line[1] == m.extract().Name || line[1] == m.replicat().Name && !strings.HasPrefix(line[2], "the trail has no file yet") {
 			m.log.Warn(line[1] + ": " + line[2])
 		}
 	}
