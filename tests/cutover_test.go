@@ -30,7 +30,7 @@ func TestACutoverSetsEverySequenceExactly(t *testing.T) {
 
 func TestARefusedCutoverLeavesTheSyncFollowing(t *testing.T) {
 	t.Parallel()
-	p := newMove(t, shared, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE audit (id int); CREATE SEQUENCE s;
+	p := newMove(t, ownServers()(t), `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE audit (id int); CREATE SEQUENCE s;
 		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.audit VALUES (new.id); RETURN NULL; END';
 		CREATE TRIGGER note AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note(); ALTER TABLE t ENABLE ALWAYS TRIGGER note`)
 	sync := p.start(p.syncArgs()...)

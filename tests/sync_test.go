@@ -359,7 +359,7 @@ func TestAFailedSyncNamesItsSlotAndCanBeAbandoned(t *testing.T) {
 
 func TestASyncKeepsItsTrailSmallAndShowsBars(t *testing.T) {
 	t.Parallel()
-	p := newMove(t, shared, `CREATE TABLE t AS SELECT n, (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 30) i) FROM generate_series(1, 60000) n`)
+	p := newMove(t, ownServers()(t), `CREATE TABLE t AS SELECT n, (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 30) i) FROM generate_series(1, 60000) n; ANALYZE t`)
 	p.sql(p.Target, "CREATE TABLE t (n int, string_agg text)")
 	k, wait := p.sitDown(p.syncArgs("--max-trail-mb=4", "--max-mb-per-sec=10", "--workers=1", "--once")...)
 	k.press("", `reading +\[=+>-+\] \d+%, \d+ rows, 1 table to go, about \d+s left`, `public.t +\[`)
