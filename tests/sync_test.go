@@ -362,7 +362,7 @@ func TestASyncKeepsItsTrailSmallAndShowsBars(t *testing.T) {
 	p := newMove(t, ownServers()(t), `CREATE TABLE t AS SELECT n, (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 30) i) FROM generate_series(1, 60000) n; ANALYZE t`)
 	p.sql(p.Target, "CREATE TABLE t (n int, string_agg text)")
 	k, wait := p.sitDown(p.syncArgs("--max-trail-mb=4", "--max-mb-per-sec=10", "--workers=1", "--once")...)
-	k.press("", `reading +\[=+>-+\] \d+%, \d+ rows, 1 table to go, about \d+s left`, `public.t +\[`)
+	p.eventually(p.holds(p.Target, "SELECT count(*) > 0 FROM t"))
 	inTheWay := p.session(p.Target)
 	inTheWay("BEGIN; LOCK t")
 	k.press("", "the Extract pauses")
@@ -373,7 +373,7 @@ func TestASyncKeepsItsTrailSmallAndShowsBars(t *testing.T) {
 		return nil
 	})
 	inTheWay("COMMIT")
-	k.press("", "The target has caught up")
+	k.press("", `reading +\[=+>-+\] \d+%, \d+ rows, 1 table to go, about \w+s left`, `public.t +\[`, "The target has caught up")
 	must(t, wait())
 	p.verify()
 	if files, _ := filepath.Glob(filepath.Join(p.Home, "dirdat/*")); len(files) > 3 || strings.HasSuffix(files[0], "00000000") {

@@ -75,7 +75,7 @@ type meter struct {
 
 // left is zero until there is a pace to go by.
 func (m *meter) left(g Gauge, now time.Time) time.Duration {
-	if gained := g.Done - m.first; g.Left == 0 && gained > 0 {
+	if gained := g.Done - m.first; g.Left == 0 && gained >= 0.01 {
 		g.Left = time.Duration(float64(now.Sub(m.begun)) * (1 - g.Done) / gained)
 	}
 	return g.Left.Round(time.Second)
@@ -83,7 +83,7 @@ func (m *meter) left(g Gauge, now time.Time) time.Duration {
 
 func (m *meter) describe(g Gauge, now time.Time) string {
 	text := g.Detail
-	if g.Done > 0 {
+	if g.Done >= 0.005 {
 		text = fmt.Sprintf("%.0f%%, %s", 100*g.Done, text)
 	}
 	if left := m.left(g, now); left > 0 {
