@@ -120,6 +120,9 @@ func inOrder(ctx context.Context, steps ...func(context.Context) error) error {
 	return nil
 }
 
+// lasting is a fault that another attempt would only hide.
+type lasting struct{ error }
+
 // insist repeats work that a schema change on the source can upset. No error code tells
 // that from a lasting fault, but a lasting one is the same each time.
 func (m *mover) insist(ctx context.Context, work func(context.Context) error) error {
@@ -133,7 +136,8 @@ func (m *mover) insist(ctx context.Context, work func(context.Context) error) er
 		if same++; err.Error() != last {
 			last, same = err.Error(), 1
 		}
-		if _, isStop := errors.AsType[*stopped](err); isStop || same == sameFor || attempt == attempts {
+		_, lasts := errors.AsType[lasting](err)
+		if _, isStop := errors.AsType[*stopped](err); lasts || isStop || same == sameFor || attempt == attempts {
 			return err
 		}
 		if m.log.Debug("trying again", "cause", err); session.Transient(err) {

@@ -276,6 +276,15 @@ func (m *mover) takeNotes(ctx context.Context, p *plan) error {
 	if !p.triggers || p.yugabyte.source {
 		p.notes = append(p.notes, "Unless the source lets its role create event triggers, added columns are the only schema changes that are followed.")
 	}
+	for _, e := range []end{m.source, m.target} {
+		publications, err := list[string](ctx, e, `SELECT pubname::text FROM pg_publication WHERE puballtables ORDER BY 1`)
+		if err != nil {
+			return err
+		}
+		for _, name := range publications {
+			p.notes = append(p.notes, fmt.Sprintf("Publication %s of %s is FOR ALL TABLES, so its readers will also get changes to Trailgate's own tables. A subscription stops at a table that it lacks.", name, e.role))
+		}
+	}
 	const locale = `SELECT format('%s and %s', pg_encoding_to_char(encoding), datcollate) FROM pg_database WHERE datname = current_database()`
 	source, err := one[string](ctx, m.source, locale)
 	if err != nil {

@@ -52,6 +52,9 @@ func (m *mover) register(ctx context.Context) error {
 			return err
 		}
 		_, err := m.admin.Register(ctx, m.extract().Name, m.source.database(), "pgoutput")
+		if err != nil && m.Home.Registrations().Has(m.extract().Name) { // it could not be undone
+			return lasting{err}
+		}
 		return err
 	})
 }

@@ -29,7 +29,8 @@ func (s *suite) load(ctx context.Context) error {
 	given, _ := strconv.Atoi(os.Getenv("TRAILGATE_BENCH_ROWS")) // it is usually not set
 	rows := cmp.Or(given, loadRows)
 	return s.onStage(ctx, sql(events), func(st *stage) error {
-		if err := rig.Exec(ctx, st.source(), fmt.Sprintf("%s FROM generate_series(1, %d) n", event, rows), "VACUUM (FREEZE, ANALYZE)", "CHECKPOINT"); err != nil {
+		if err := rig.Exec(ctx, st.source(), fmt.Sprintf("%s FROM generate_series(1, %d) n", event, rows),
+			"DROP PUBLICATION peer; CREATE PUBLICATION peer FOR TABLE events, finished", "VACUUM (FREEZE, ANALYZE)", "CHECKPOINT"); err != nil {
 			return err
 		}
 		loaders := []loader{
