@@ -1,21 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/trailgate/trailgate/internal/rig"
 	"github.com/trailgate/trailgate/internal/session"
 )
 
-// loadRows is the size of the table that is loaded. TRAILGATE_BENCH_ROWS changes it for a trial.
 const loadRows = 10_000_000
 
 // loader fills an empty database with the source's tables. Its time includes their indexes.
@@ -26,10 +23,8 @@ type loader struct {
 
 // load takes turns, so that a slow minute of the machine does not fall on one contender.
 func (s *suite) load(ctx context.Context) error {
-	given, _ := strconv.Atoi(os.Getenv("TRAILGATE_BENCH_ROWS")) // it is usually not set
-	rows := cmp.Or(given, loadRows)
 	return s.onStage(ctx, sql(events), func(st *stage) error {
-		if err := rig.Exec(ctx, st.source(), fmt.Sprintf("%s FROM generate_series(1, %d) n", event, rows),
+		if err := rig.Exec(ctx, st.source(), fmt.Sprintf("%s FROM generate_series(1, %d) n", event, loadRows),
 			"DROP PUBLICATION peer; CREATE PUBLICATION peer FOR TABLE events, finished", "VACUUM (FREEZE, ANALYZE)", "CHECKPOINT"); err != nil {
 			return err
 		}
@@ -49,7 +44,7 @@ func (s *suite) load(ctx context.Context) error {
 				seconds[i] = append(seconds[i], took.Seconds())
 			}
 		}
-		header(fmt.Sprintf("Load of %d rows", rows), "Median", "Fastest", "Slowest")
+		header(fmt.Sprintf("Load of %d rows", loadRows), "Median", "Fastest", "Slowest")
 		for i, all := range seconds {
 			slices.Sort(all)
 			fmt.Printf("| %s | %.1f s | %.1f s | %.1f s |\n", loaders[i].name, (all[len(all)/2]+all[(len(all)-1)/2])/2, all[0], all[len(all)-1])
