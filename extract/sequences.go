@@ -31,7 +31,7 @@ func (c *capture) sample(ctx context.Context, stream source.Stream) error {
 	}
 	all, err := stream.Sequences(ctx, c.samples)
 	switch code := session.Code(err); {
-	case code == session.LockNotAvailable, code == "42P01": // one is being altered or dropped
+	case code == session.LockNotAvailable, code == session.UndefinedTable: // one is being altered or dropped
 		c.sampler.next, c.sampler.missed = time.Now().Add(time.Second), err
 		return nil
 	case code == session.InsufficientPrivilege:

@@ -126,3 +126,18 @@ func TestAnAlterThatWaitsForALoadDoesNotHoldItUp(t *testing.T) {
 		t.Error(extract.Output())
 	}
 }
+
+func TestATableThatIsDroppedWhileItIsBeingPublishedStopsNothing(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, ownServers()(t), "pgoutput")
+	p.onBoth(`CREATE TABLE first (id int PRIMARY KEY)`)
+	p.setUp()
+	p.sql(p.Source, `CREATE TABLE late (id int PRIMARY KEY)`)
+	p.run("admin", "-c", "RELOAD TABLE public.late")
+	dropper := p.session(p.Source)
+	dropper("BEGIN; DROP TABLE late")
+	extract, replicat := p.start("extract", rig.Extract), p.start("replicat", rig.Replicat)
+	p.eventually(p.holds(p.Source, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%ALTER PUBLICATION%')`), extract)
+	dropper("INSERT INTO first VALUES (1); COMMIT")
+	p.eventually(p.equal, extract, replicat)
+}

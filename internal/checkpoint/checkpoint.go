@@ -93,7 +93,7 @@ func Ensure(ctx context.Context, conn *pgx.Conn, table trail.Name) (made bool, e
 		_, err = conn.Exec(ctx, schema+CreateSQL(table))
 	}
 	switch session.Code(err) {
-	case session.UniqueViolation, "42P06", "42P07", "42710": // another group was quicker
+	case session.UniqueViolation, "42P06", "42P07", session.DuplicateObject: // another group was quicker
 		return false, fmt.Errorf("%w: %w", session.ErrInterrupted, err)
 	}
 	return err == nil, err

@@ -23,6 +23,8 @@ CREATE TABLE trailgate_ddl.followers (
   excluded_schemas text[] NOT NULL,
   excluded_tables text[] NOT NULL
 );
+-- A publication of all tables would otherwise forbid deleting from it.
+ALTER TABLE trailgate_ddl.followers REPLICA IDENTITY FULL;
 
 CREATE FUNCTION trailgate_ddl.define(oid) RETURNS jsonb LANGUAGE plpgsql $FORMATS AS $body$
 BEGIN

@@ -73,8 +73,11 @@ func (s *stream) publishPending(ctx context.Context) error {
 			continue
 		}
 		sql := "ALTER PUBLICATION " + session.Identifier(own) + " ADD TABLE ONLY " + session.Table(t.Name)
-		if err = session.DDL(ctx, s.SQL, sql); session.Code(err) == session.InsufficientPrivilege {
+		switch err = session.DDL(ctx, s.SQL, sql); session.Code(err) {
+		case session.InsufficientPrivilege:
 			return fmt.Errorf("the source's role may not publish %s (%w). Have its owner run: %s", t.Name, err, sql)
+		case session.UndefinedTable, session.UndefinedSchema, session.DuplicateObject:
+			return fmt.Errorf("%w: %s was dropped, renamed or published meanwhile: %w", session.ErrInterrupted, t.Name, err)
 		}
 	}
 	return err

@@ -65,7 +65,7 @@ func (w *worker) lock(ctx context.Context, t *Table, before string) error {
 		return nil
 	}
 	_, err := w.conn.Exec(ctx, before+"SELECT FROM ONLY "+session.Table(t.Name)+" LIMIT 0; SET LOCAL lock_timeout = 0")
-	if code := session.Code(err); code == "42P01" || code == "3F000" { // it has been renamed
+	if code := session.Code(err); code == session.UndefinedTable || code == session.UndefinedSchema { // it has been renamed
 		return ErrStale
 	}
 	return err

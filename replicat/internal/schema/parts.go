@@ -63,10 +63,17 @@ func (p *planner) removeParts() {
 }
 
 func (p *planner) addParts() {
+	// A part of the target under a name of its own stands for one of the source's at most.
+	spare := slices.DeleteFunc(slices.Clone(p.have.Parts), func(have trail.Part) bool {
+		return slices.ContainsFunc(p.is.Parts, func(is trail.Part) bool { return is.Name == have.Name })
+	})
 	for _, is := range p.is.Parts {
 		has := slices.ContainsFunc(p.have.Parts, func(have trail.Part) bool {
-			return have.Name == is.Name || have.Kind == trail.PrimaryKey && is.Kind == trail.PrimaryKey || alike(have, is) && (is.Inherited || p.was == nil)
+			return have.Name == is.Name || have.Kind == trail.PrimaryKey && is.Kind == trail.PrimaryKey
 		})
+		if i := slices.IndexFunc(spare, func(have trail.Part) bool { return alike(have, is) }); !has && i >= 0 && (is.Inherited || p.was == nil) {
+			has, spare = true, slices.Delete(spare, i, i+1)
+		}
 		// A load builds a partition's indexes before its parent has them.
 		comesWithParent := is.Inherited && p.cause == "" && (p.isPartition() || p.parent() != nil && is.Kind != trail.Check)
 		switch name := session.Identifier(is.Name); {
