@@ -92,3 +92,19 @@ func TestCatchingUpGivesWayToStreamingAndComesBack(t *testing.T) {
 		p.eventually(p.holds(p.Source, "SELECT bool_and(active) AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE query LIKE 'COPY%') FROM pg_replication_slots"), extract)
 	})
 }
+
+// The lock is on a catalog that only decoding reads, and lasts for longer than a link may be silent.
+func TestASlowStretchIsNotTakenForADeadLink(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, ownServers()(t), "pgoutput")
+	p.onBoth("CREATE TABLE t (n int)")
+	p.setUp("GETTRUNCATES\nTABLE", "TRANLOGOPTIONS CATCHUPBYTES 20000\nTABLE")
+	p.sql(p.Source, "SELECT pg_replication_origin_create('o'); SELECT pg_replication_origin_session_setup('o'); INSERT INTO t SELECT generate_series(1, 1000)")
+	locker := p.session(p.Source)
+	locker("BEGIN; LOCK pg_replication_origin")
+	extract := p.start("extract", rig.Extract)
+	p.eventually(p.holds(p.Source, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE query LIKE 'COPY%' AND now() - query_start > '33s')"), extract)
+	locker("COMMIT")
+	p.eventually(p.equal, extract, p.start("replicat", rig.Replicat))
+	must(t, matches(extract.Output(), `\A(.*INFO.*\n)+\z`))
+}

@@ -130,6 +130,18 @@ func (s *stream) beginStretch(ctx context.Context) (bool, error) {
 	return true, s.Replication.Frontend().Flush()
 }
 
+// buildsStretch reports whether the server is still at work on the query. It sends nothing until the result is whole.
+func (s *stream) buildsStretch(ctx context.Context) (working bool) {
+	if s.stretch == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	err := s.SQL.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1 AND state = 'active' AND wait_event_type IS DISTINCT FROM 'Client')`,
+		s.Replication.PID()).Scan(&working)
+	return err == nil && working
+}
+
 func (s *stream) handleInStretch(ctx context.Context, msg pgproto3.BackendMessage) (*trail.Record, error) {
 	switch msg := msg.(type) {
 	case *pgproto3.CopyData:

@@ -142,7 +142,10 @@ func (s *stream) receive(ctx context.Context) (*trail.Record, error) {
 		return nil, s.explain(fmt.Errorf("%w: %w", session.ErrInterrupted, err))
 	}
 	if silence := time.Since(s.socket.heard); silence > deadAfter<<min(s.request.Stalls, 10) {
-		return nil, fmt.Errorf("%w: the source has been silent for %s", session.ErrInterrupted, silence.Round(time.Second))
+		if !s.buildsStretch(ctx) {
+			return nil, fmt.Errorf("%w: the source has been silent for %s", session.ErrInterrupted, silence.Round(time.Second))
+		}
+		s.socket.heard = time.Now()
 	}
 	return nil, errSilence
 }
