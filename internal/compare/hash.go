@@ -45,11 +45,12 @@ var natives = map[family]string{
 	"uuid":    "uuid_hash_extended(%s, %d)",
 }
 
-// senders give a type's binary form.
+// senders are formats that give a value's binary form. A NaN has many, and its text keeps none of them.
 var senders = map[family]string{
-	"numeric": "numeric_send", "date": "date_send", "bytea": "byteasend",
-	"timestamp with time zone": "timestamptz_send", "timestamp without time zone": "timestamp_send",
-	"real": "float4send", "double precision": "float8send",
+	"numeric": "numeric_send(%s)", "date": "date_send(%s)", "bytea": "byteasend(%s)",
+	"timestamp with time zone": "timestamptz_send(%s)", "timestamp without time zone": "timestamp_send(%s)",
+	"real":             "float4send(CASE WHEN %s = 'NaN'::real THEN 'NaN' ELSE %[1]s END)",
+	"double precision": "float8send(CASE WHEN %s = 'NaN'::float8 THEN 'NaN' ELSE %[1]s END)",
 }
 
 // of hashes the columns of a relation called r.
@@ -69,7 +70,7 @@ func (h hasher) of(columns []*column) string {
 		case natives[c.family] != "":
 			terms = append(terms, fmt.Sprintf("coalesce(%s, %d)", fmt.Sprintf(natives[c.family], c.ref(), seed), seed))
 		case senders[c.family] != "":
-			sent = append(sent, senders[c.family]+"("+c.ref()+")")
+			sent = append(sent, fmt.Sprintf(senders[c.family], c.ref()))
 		default:
 			printed = append(printed, c)
 		}

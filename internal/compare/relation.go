@@ -142,7 +142,7 @@ func (j *job) relay(ctx context.Context, w *worker, r relation, parameters textA
 	}
 	types, names, places := []string{"text"}, "u.v0 AS version, ''::text AS address", []int{}
 	for _, c := range j.columns {
-		types, names = append(types, c.stored()), names+fmt.Sprintf(", u.v%d AS c%d", c.number+1, c.number)
+		types, names = append(types, c.stored()), names+fmt.Sprintf(", %s AS c%d", c.held(fmt.Sprint("u.v", c.number+1)), c.number)
 		places = append(places, r.feed.origins[c.Name].place)
 	}
 	var batch textArrays

@@ -44,7 +44,7 @@ func (c *column) text() string {
 	return c.ref()
 }
 
-var cuts = regexp.MustCompile(`^(character varying|bit|character\(\d+\)$)`)
+var cuts = regexp.MustCompile(`^(character|bit)`)
 
 // stored is the type in which a value is as the column would hold it: rounded, but never cut short.
 func (c *column) stored() string {
@@ -52,6 +52,14 @@ func (c *column) stored() string {
 		return c.Unbounded
 	}
 	return c.Bounded
+}
+
+// held returns a value of the stored type as the column would hold it. Inside an array, padding is part of the text.
+func (c *column) held(value string) string {
+	if !strings.HasPrefix(c.Bounded, "character(") || c.family == padded {
+		return value
+	}
+	return fmt.Sprintf("CASE WHEN %s::%s = %[1]s THEN %[1]s::%[2]s ELSE %[1]s END", value, c.Bounded)
 }
 
 // sought is the type in which a key is passed to either side.
@@ -214,6 +222,13 @@ func (j *job) noteRounding(f *feed, c *column) {
 	if from := f.origins[c.Name].copies; from != nil && from.Bounded != c.Bounded && natives[c.family] == "" {
 		j.result.note("%s is %s on the source, and is compared as the target's %s would hold it", c.Name, from.Type, c.Type)
 	}
+}
+
+// hasOwnValues reports whether deleting a row would lose more than an insert from the source gives back.
+func (s *shape) hasOwnValues() bool {
+	return slices.ContainsFunc(s.table.Columns, func(own catalog.Column) bool {
+		return !own.Generated && !slices.ContainsFunc(s.compared, func(c *column) bool { return c.Name == own.Name })
+	})
 }
 
 // ignoresExtra reports whether rows that only the target has are as they should be.
