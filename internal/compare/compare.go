@@ -178,7 +178,7 @@ func (c *comparison) tryAgain(ctx context.Context, results []Table) error {
 // compare fills in a table's result. Its error ends the whole run.
 func (c *comparison) compare(ctx context.Context, p *pairing, result *Table) error {
 	for learnt := (lessons{unset: map[string]bool{}}); ; {
-		result.restart(p)
+		result.restart(p, c.DryRun)
 		j := &job{comparison: c, pairing: p, result: result, lessons: &learnt}
 		err := j.run(ctx)
 		skip, skipped := errors.AsType[incomparable](err)

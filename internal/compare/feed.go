@@ -143,7 +143,15 @@ func (j *job) newFeed(ctx context.Context, w *worker, p *path) (f *feed, err err
 	if err != nil {
 		return nil, err
 	}
-	return f, f.trace(m)
+	if err := f.trace(m); err != nil {
+		return nil, err
+	}
+	// Unless it has this partition's bounds, the target's table may hold the rows of those that are left out.
+	f.filtered = f.filtered || p.gaps && f.table.Bound != j.table.Bound
+	if p.foreign {
+		j.result.note("the partitions of %s that are foreign tables are not compared", rootOf(p.source))
+	}
+	return f, nil
 }
 
 // trace follows each column, and what decides about a row, through the stages.

@@ -23,8 +23,9 @@ type pairing struct {
 	name  trail.Name
 	paths []*path
 	// kin are the names by which a Replicat may write to its rows.
-	kin    []trail.Name
-	dryRun bool
+	kin []trail.Name
+	// foreign is set if some of its partitions are foreign tables.
+	foreign bool
 }
 
 // path leads from a source table through one TABLE statement and one MAP. It has
@@ -37,6 +38,8 @@ type path struct {
 	capture, way int
 	// names are all that the MAP gives the table and its ancestors, nearest first.
 	names []trail.Name
+	// gaps is set if some of the source's other partitions take no path, and foreign if that is because they are foreign tables.
+	gaps, foreign bool
 }
 
 func (p *path) target() trail.Name { return p.ways[p.way].Target }
@@ -65,8 +68,15 @@ type matcher struct {
 
 func (c *comparison) pair(ctx context.Context, w *worker) ([]*pairing, error) {
 	var relations [2][]catalog.Relation
+	var foreign [2]map[trail.Name]bool
 	for at := range relations {
-		if err := w.on(ctx, side(at), func(conn *pgx.Conn) (err error) { relations[at], err = catalog.Relations(ctx, conn); return err }); err != nil {
+		err := w.on(ctx, side(at), func(conn *pgx.Conn) (err error) {
+			if relations[at], err = catalog.Relations(ctx, conn); err == nil {
+				foreign[at], err = withForeignPartitions(ctx, conn)
+			}
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -75,24 +85,58 @@ func (c *comparison) pair(ctx context.Context, w *worker) ([]*pairing, error) {
 	for _, r := range relations[atTarget] {
 		m.targets[r.Name] = r
 	}
-	var paths []*path
-	partial := map[trail.Name]bool{} // partitioned tables of which a part is left out
-	for _, r := range relations[atSource] {
-		if r.Partitioned {
+	paths, partial, err := m.allPaths(ctx, relations[atSource], foreign[atSource])
+	if err == nil {
+		err = c.checkPatterns(paths, relations[atSource])
+	}
+	if err != nil {
+		return nil, err
+	}
+	pairings := m.group(paths, partial)
+	for _, p := range pairings {
+		p.foreign = foreign[atTarget][p.name]
+	}
+	return pairings, nil
+}
+
+// withForeignPartitions returns the tables of which some rows lie in a foreign table.
+func withForeignPartitions(ctx context.Context, conn *pgx.Conn) (map[trail.Name]bool, error) {
+	rows, _ := conn.Query(ctx, `
+		WITH RECURSIVE a(oid) AS (
+		  SELECT inhparent FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE c.relkind = 'f' AND c.relispartition
+		  UNION SELECT inhparent FROM pg_inherits JOIN a ON a.oid = inhrelid)
+		SELECT n.nspname::text, c.relname::text FROM a JOIN pg_class c ON c.oid = a.oid JOIN pg_namespace n ON n.oid = c.relnamespace`)
+	found := map[trail.Name]bool{}
+	var name trail.Name
+	_, err := pgx.ForEachRow(rows, []any{&name.Schema, &name.Table}, func() error { found[name] = true; return nil })
+	return found, err
+}
+
+// allPaths also returns the partitioned tables of which a part is left out.
+func (m matcher) allPaths(ctx context.Context, sources []catalog.Relation, foreign map[trail.Name]bool) (paths []*path, partial map[trail.Name]bool, err error) {
+	gaps, partial, divided := maps.Clone(foreign), maps.Clone(foreign), maps.Clone(foreign)
+	for _, r := range sources {
+		divided[rootOf(r)] = divided[rootOf(r)] || !r.Partitioned
+	}
+	for _, r := range sources {
+		if r.Partitioned && (divided[r.Name] || len(r.Ancestors) > 0) {
 			continue
 		}
 		found, err := m.pathsOf(ctx, r)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if paths = append(paths, found...); len(found) == 0 || !c.asked(r) {
-			partial[rootOf(r)] = true
+		if r.Partitioned { // it has no partitions yet, so all that can differ is that the target has rows
+			found = slices.DeleteFunc(found, func(p *path) bool { return m.targets[p.target()].OID == 0 })
 		}
+		root := rootOf(r)
+		paths, gaps[root] = append(paths, found...), gaps[root] || len(found) == 0
+		partial[root] = partial[root] || gaps[root] || !m.asked(r)
 	}
-	if err := c.checkPatterns(paths, relations[atSource]); err != nil {
-		return nil, err
+	for _, p := range paths {
+		p.gaps, p.foreign = gaps[rootOf(p.source)], foreign[rootOf(p.source)]
 	}
-	return m.group(paths, partial), nil
+	return paths, partial, nil
 }
 
 func rootOf(r catalog.Relation) trail.Name {
@@ -231,7 +275,7 @@ func (m matcher) group(paths []*path, partial map[trail.Name]bool) (pairings []*
 				name = above
 			}
 		}
-		byName[name] = &pairing{name: name, dryRun: m.DryRun}
+		byName[name] = &pairing{name: name}
 	}
 	for _, p := range paths {
 		into := byName[p.target()]

@@ -69,8 +69,8 @@ type Field struct {
 }
 
 // restart keeps of an earlier attempt only what it has repaired.
-func (t *Table) restart(p *pairing) {
-	if t.Repaired.total() == 0 || p.dryRun {
+func (t *Table) restart(p *pairing, dryRun bool) {
+	if t.Repaired.total() == 0 || dryRun {
 		t.Repaired, t.Rows = Tally{}, nil
 	}
 	*t = Table{Sources: p.sources(), Target: p.name, Found: t.Repaired, Repaired: t.Repaired, Rows: t.Rows}

@@ -88,6 +88,9 @@ func (j *job) plan(ctx context.Context, w *worker) (err error) {
 	if j.table == nil {
 		return errors.New("the target has no such table")
 	}
+	if j.foreign { // a repair would reach into another database, perhaps the one that the source reads
+		return errors.New("some of its partitions in the target are foreign tables, which are neither read nor written: detach them for the comparison")
+	}
 	for _, p := range j.paths {
 		f, err := j.newFeed(ctx, w, p)
 		if err != nil {
