@@ -78,7 +78,9 @@ type Pipeline struct {
 	// Extract, if it is known, writes that group's trail, which is number Trail in its file.
 	Extract *paramfile.File
 	Trail   int
-	// Follow tells of a Replicat that has a checkpoint in the target.
+	// Neighbours are the files of the home's other Replicats that write to the target.
+	Neighbours []*paramfile.File
+	// Follow tells of any Replicat of the target.
 	Follow func(ctx context.Context, group string) Follower
 	Log    hclog.Logger
 }

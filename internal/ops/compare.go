@@ -35,6 +35,9 @@ func (a Admin) Compare(ctx context.Context, replicat string, opts compare.Option
 			return result, fmt.Errorf("--from: %w", err)
 		}
 	}
+	if p.Neighbours, err = a.neighbours(ctx, p); err != nil {
+		return result, err
+	}
 	p.Log, p.Follow = a.Log, func(ctx context.Context, group string) compare.Follower { return a.follower(ctx, group, p) }
 	return compare.Run(ctx, p, opts)
 }
@@ -57,6 +60,24 @@ func (a Admin) pipelineOf(replicat string) (p compare.Pipeline, err error) {
 		return p, fmt.Errorf("%s does not name the trail %s: add EXTTRAIL %[2]s", p.Extract.Name, c.trail)
 	}
 	return p, nil
+}
+
+// neighbours passes over a Replicat whose file or database is out of reach: if that has ever run, its checkpoint tells of it.
+func (a Admin) neighbours(ctx context.Context, p compare.Pipeline) (files []*paramfile.File, err error) {
+	groups, err := a.Groups()
+	for _, g := range groups {
+		if g.Process != paramfile.Replicat || p.Replicat != nil && g.Name == p.Replicat.Group {
+			continue
+		}
+		config, file, err := a.databaseOf(g)
+		if err != nil || config.Database != p.Target.Database {
+			continue
+		}
+		if same, err := sameDatabase(ctx, config, p.Target); same && err == nil {
+			files = append(files, file)
+		}
+	}
+	return files, err
 }
 
 // follower tells what a Replicat has to do with a comparison.
