@@ -211,11 +211,11 @@ func (s *suspect) untouched(later *suspect) bool {
 // record enters confirmed differences in the result.
 func (j *job) record(confirmed ...*suspect) {
 	for _, s := range confirmed {
-		j.describe(s)
+		j.enter(s)
 	}
 }
 
-func (j *job) describe(s *suspect) {
+func (j *job) enter(s *suspect) {
 	lacking, surplus, tally := j.difference(s)
 	j.result.Found.add(tally)
 	show := func(kind string, copies int64, rows sighting, columns []string) {

@@ -123,9 +123,9 @@ func (r Result) Err() error {
 	return nil
 }
 
-// Lines words the result for people. They hold text from the databases as it is.
+// Lines words the result for people. They hold text from the databases as it is, but for line feeds, with which a name could pose as a verdict.
 func (r Result) Lines() (lines []string) {
-	var tables, rows, failed int64
+	var tables, rows, failed, busy int64
 	var found, repaired Tally
 	for _, t := range r.Tables {
 		lines = append(lines, t.line(r))
@@ -144,6 +144,7 @@ func (r Result) Lines() (lines []string) {
 		} else if t.Skipped == "" {
 			tables, rows = tables+1, rows+t.SourceRows
 		}
+		busy += t.Busy
 		found.add(t.Found)
 		repaired.add(t.Repaired)
 	}
@@ -160,8 +161,14 @@ func (r Result) Lines() (lines []string) {
 	case r.Repair && found.total() > 0:
 		summary += fmt.Sprintf(", %d repaired", repaired.total())
 	}
+	if busy > 0 {
+		summary += ". " + count(busy, "row") + " could not be verified"
+	}
 	if failed > 0 {
 		summary += ". " + count(failed, "table") + " FAILED"
+	}
+	for i, line := range lines {
+		lines[i] = strings.ReplaceAll(line, "\n", `\n`)
 	}
 	return append(lines, summary+".")
 }
@@ -177,6 +184,8 @@ func (t Table) line(r Result) string {
 		parts = append(parts, "not compared, since "+t.Skipped)
 	case t.Found.total() > 0:
 		parts = append(parts, fmt.Sprintf("%d missing, %d extra, %d different, of %s", t.Found.Missing, t.Found.Extra, t.Found.Different, count(t.SourceRows, "row")))
+	case t.Problem == "" && t.Busy > 0:
+		parts = append(parts, "no difference found in "+count(t.SourceRows, "row"))
 	case t.Problem == "":
 		parts = append(parts, "equal, "+count(t.SourceRows, "row"))
 	}
