@@ -63,7 +63,10 @@ const (
 )
 
 // MaxWorkers and MaxRows bound the options that count those.
-const MaxWorkers, MaxRows = 256, 1_000_000
+const (
+	MaxWorkers = 256
+	MaxRows    = 1_000_000
+)
 
 const (
 	defaultWorkers = 4

@@ -112,7 +112,7 @@ func (m mapper) apply(ctx context.Context, row []trail.Value, now *trail.Commit)
 			return nil, out.Err
 		}
 		if out.Err != nil || out.Op == 0 {
-			return nil, nil
+			return nil, nil //nolint:nilerr // the group would pass over the row, too
 		}
 		row, tokens = out.New, out.Tokens
 	}

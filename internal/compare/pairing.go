@@ -163,7 +163,7 @@ func (c *comparison) checkPatterns(paths []*path, all []catalog.Relation) error 
 		switch {
 		case slices.ContainsFunc(paths, func(p *path) bool { return names(pattern, p.source) }):
 		case c.Replicat != nil && slices.ContainsFunc(all, func(r catalog.Relation) bool { return names(pattern, r) }):
-			return fmt.Errorf("Replicat %s applies no table that matches %s: name the tables as the source does, and see its MAP statements", c.Replicat.Group, pattern)
+			return fmt.Errorf("the Replicat %s applies no table that matches %s: name the tables as the source does, and see its MAP statements", c.Replicat.Group, pattern)
 		default:
 			return fmt.Errorf("%s matches no table of the source%s", pattern, cmp.Or(syntax.Suggestion(pattern.String(), known), ": correct the pattern"))
 		}
@@ -172,7 +172,7 @@ func (c *comparison) checkPatterns(paths []*path, all []catalog.Relation) error 
 	case len(paths) > 0:
 		return nil
 	case c.Replicat != nil:
-		return fmt.Errorf("Replicat %s applies no table of the source: see its MAP statements", c.Replicat.Group)
+		return fmt.Errorf("the Replicat %s applies no table of the source: see its MAP statements", c.Replicat.Group)
 	}
 	return errors.New("the source has no tables: is it the right database?")
 }

@@ -67,7 +67,7 @@ func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pai
 	for _, one := range c.replicats(ctx, to.checkpoints, pairings) {
 		switch ws.all = append(ws.all, one); {
 		case one.Maps && c.Replicat == nil && c.Repair:
-			return nil, fmt.Errorf("Replicat %s renames, changes or filters what it applies here, and a repair by name would undo that: add --replicat %[1]s, in place of --from and --to", one.Group)
+			return nil, fmt.Errorf("the Replicat %s renames, changes or filters what it applies here, and a repair by name would undo that: add --replicat %[1]s, in place of --from and --to", one.Group)
 		case one.CatchUp != nil:
 			ws.following = append(ws.following, one)
 		case one.Doubt != "" && (suspicious || c.isOwn(one)):
