@@ -28,6 +28,41 @@ func TestACutoverSetsEverySequenceExactly(t *testing.T) {
 	}
 }
 
+func TestACutoverRefusesAConstraintThatHasNotFollowed(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE DOMAIN amount AS int; CREATE TABLE t (id int PRIMARY KEY, n amount)`)
+	p.syncOnce()
+	p.sql(p.Source, `ALTER DOMAIN amount ADD CHECK (VALUE > 0); ALTER TABLE t SET (fillfactor = 50)`)
+	p.refused("--accept-schema:\n    DOMAIN public.amount\nThe cutover has not been made", "cutover", "--quiet-for=0s")
+	p.wantAll(p.run("cutover", "--quiet-for=0s", "--accept-schema"), "how:\n    DOMAIN public.amount\n    TABLE public.t\n", "The cutover is made")
+}
+
+func TestACutoverTellsOfTheTargetsOwnDefinitions(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE t (id serial PRIMARY KEY, n int NOT NULL); INSERT INTO t (n) VALUES (1); CREATE SEQUENCE s;
+		CREATE TABLE alike (a int NOT NULL, b int); CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t`)
+	p.sql(p.Target, `CREATE TABLE t (id int PRIMARY KEY, n int); CREATE SEQUENCE s INCREMENT 5;
+		CREATE TABLE alike (b int, a int CONSTRAINT named NOT NULL) WITH (fillfactor = 50); CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t WITH NO DATA`)
+	for _, out := range []string{p.syncOnce(), p.run("cutover", "--quiet-for=0s")} {
+		if p.wantAll(out, "TABLE public.t", "SEQUENCE public.s", "DEFAULT public.t id, which the target lacks"); strings.Contains(out, "TABLE public.alike\n") || strings.Contains(out, "alike.") {
+			t.Error(out)
+		}
+	}
+	p.wantSQL(p.Target, "TABLE total; SELECT increment_by FROM pg_sequences WHERE sequencename = 's'", "1\n5")
+}
+
+func TestASyncFollowsASequencePastItsOldBounds(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY); CREATE SEQUENCE s MAXVALUE 10`)
+	p.syncOnce()
+	p.sql(p.Source, `ALTER SEQUENCE s MINVALUE 100 START 100 RESTART MAXVALUE 1000 INCREMENT 3; SELECT setval('s', 500)`)
+	p.syncOnce()
+	p.sql(p.Source, `ALTER SEQUENCE s MAXVALUE 9000; SELECT setval('s', 5000); ALTER SEQUENCE t_id_seq INCREMENT 2 CYCLE`)
+	p.run("cutover", "--quiet-for=0s")
+	p.wantSchema(p.Target, p.schemaOf(p.Source))
+	p.wantSQL(p.Target, "SELECT nextval('s')", "5003")
+}
+
 func TestARefusedCutoverLeavesTheSyncFollowing(t *testing.T) {
 	t.Parallel()
 	p := newMove(t, ownServers()(t), `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE audit (id int); CREATE SEQUENCE s;
@@ -83,7 +118,8 @@ func (p *pipeline) holdUpClosing(args ...string) (cutover *child.Process, resume
 func TestAReversedCutoverIsTheWayBack(t *testing.T) {
 	t.Parallel()
 	p := newMove(t, shared, `CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE keyless (id int REFERENCES t ON DELETE CASCADE);
-		INSERT INTO t SELECT FROM generate_series(1, 3); INSERT INTO keyless TABLE t`)
+		INSERT INTO t SELECT FROM generate_series(1, 3); INSERT INTO keyless TABLE t;
+		CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE VIEW doomed AS SELECT 1; CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t`)
 	p.sql(p.Target, "CREATE TABLE stranger (id int)")
 	p.syncOnce()
 	const place = "SELECT xmin, pg_relation_filenode('t') FROM t WHERE id = 3"
@@ -98,13 +134,14 @@ func TestAReversedCutoverIsTheWayBack(t *testing.T) {
 	p.wantSQL(p.Target, place, untouched)
 
 	p.syncOnce() // the same two addresses, the other way round
-	p.sql(p.Source, "INSERT INTO t DEFAULT VALUES; CREATE VIEW newer AS TABLE t")
+	p.sql(p.Source, `INSERT INTO t DEFAULT VALUES; CREATE VIEW newer AS TABLE t; DROP VIEW doomed;
+		CREATE OR REPLACE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 2'`)
 	p.run("cutover", "--quiet-for=0s")
 	p.verify()
 	p.wantNoTrace(p.Source)
 	p.wantNoTrace(p.Target)
 	p.wantSchema(p.Target, p.schemaOf(p.Source))
-	p.wantSQL(p.Target, "INSERT INTO t DEFAULT VALUES RETURNING id", "6")
+	p.wantSQL(p.Target, "INSERT INTO t DEFAULT VALUES RETURNING id; TABLE total", "6\n4")
 }
 
 func TestAWayBackThatCannotBeLeavesTheSync(t *testing.T) {

@@ -199,8 +199,8 @@ func TestASyncFollowsWhatIsBuiltOnItsTables(t *testing.T) {
 	// No stream tells of these.
 	p.sql(p.Source, `CREATE OR REPLACE FUNCTION twice(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 + $1'; DROP TRIGGER old ON t; COMMENT ON VIEW w IS 'new';
 		CREATE OR REPLACE VIEW v AS SELECT id, n, 1 AS one FROM t; GRANT SELECT ON u TO PUBLIC; ALTER TABLE t CLUSTER ON t_pkey; ALTER SEQUENCE free INCREMENT 2`)
-	p.wantAll(p.run("cutover", "--quiet-for=0s"), "how:\n    SEQUENCE public.free\nReplication slot")
-	p.sql(p.Target, "DROP VIEW mine; ALTER SEQUENCE free INCREMENT 2")
+	p.wantAll(p.run("cutover", "--quiet-for=0s"), "1 sequence.\nReplication slot")
+	p.sql(p.Target, "DROP VIEW mine")
 	p.sql(p.Source, "ALTER TABLE u REPLICA IDENTITY DEFAULT")
 	p.wantSchema(p.Target, p.schemaOf(p.Source))
 }

@@ -80,8 +80,9 @@ func unwrapped(patterns []pattern) (all []paramfile.Pattern) {
 }
 
 type cutoverCommand struct {
-	Reverse bool          `help:"Leave the old source following the target, as the way back."`
-	Quiet   time.Duration `name:"quiet-for" default:"2s" placeholder:"TIME" help:"How long the source must be without a write before the comparing begins (${default})."`
+	Reverse      bool          `help:"Leave the old source following the target, as the way back."`
+	Quiet        time.Duration `name:"quiet-for" default:"2s" placeholder:"TIME" help:"How long the source must be without a write before the comparing begins (${default})."`
+	AcceptSchema bool          `help:"Go on although a column or constraint is not defined on the target as on the source."`
 }
 
 func (c cutoverCommand) Validate() error {
@@ -93,7 +94,7 @@ func (c cutoverCommand) Validate() error {
 
 func (c cutoverCommand) Run(ctx context.Context, env environment) error {
 	return env.moving(func(env move.Environment) error {
-		return move.Cutover(ctx, env, move.CutoverOptions{Reverse: c.Reverse, Quiet: c.Quiet})
+		return move.Cutover(ctx, env, move.CutoverOptions{Reverse: c.Reverse, Quiet: c.Quiet, AcceptSchema: c.AcceptSchema})
 	})
 }
 

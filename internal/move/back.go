@@ -89,12 +89,8 @@ func (m *mover) setUpBack(ctx context.Context) error {
 		return err
 	}
 	back.foreign = append(back.foreign, p.strangers...)
-	if !back.DataOnly {
-		var s schemas
-		if s.wanted, s.have, err = back.readBoth(ctx, ""); err != nil {
-			return err
-		}
-		back.noteTheirs(s)
+	if err := back.adopt(ctx, m.Theirs); err != nil {
+		return err
 	}
 	m.Back = back.state
 	if err := back.setUp(ctx, p); err != nil {
@@ -111,6 +107,30 @@ func (m *mover) setUpBack(ctx context.Context) error {
 	}
 	m.sayAll("For the way back, the target has got:", p.sourceChanges())
 	return back.reach(verified)
+}
+
+// adopt has a way back look after the originals of what was copied, as if they were the copies. It leaves
+// alone those that the other side had of its own, and those that a failed cutover would withdraw.
+func (m *mover) adopt(ctx context.Context, uncopied map[string]bool) error {
+	if m.DataOnly {
+		return nil
+	}
+	p, err := ask(ctx, m.target, powersOf)
+	if err != nil {
+		return err
+	}
+	var s schemas
+	if s.wanted, s.have, err = m.readBoth(ctx, ""); err != nil {
+		return err
+	}
+	wanted := s.wanted.ByKey()
+	for _, e := range without(s.have, p.held(s.have)).Entries {
+		if w := wanted[e.Key]; w != nil && !uncopied[e.Key] {
+			m.Copied[e.Key] = w.Digest()
+		}
+	}
+	m.noteTheirs(s)
+	return nil
 }
 
 // removeBack undoes setUpBack, however far that has got.

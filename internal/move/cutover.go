@@ -24,6 +24,8 @@ type CutoverOptions struct {
 	Reverse bool
 	// Quiet is how long the source must be without a write before the comparing begins.
 	Quiet time.Duration
+	// AcceptSchema lets the cutover be made although columns or constraints differ.
+	AcceptSchema bool
 }
 
 // Cutover finishes the home's sync, if the source is no longer written to and the target equals it.
@@ -112,9 +114,9 @@ func (m *mover) cutover(ctx context.Context, o CutoverOptions) error {
 			return err
 		}
 	}
-	v, err := m.settle(ctx, o.Quiet)
+	v, err := m.settle(ctx, o)
 	if err == nil {
-		err = m.close(ctx, v, o.Reverse)
+		err = m.close(ctx, v, o)
 	}
 	if err == nil {
 		err = m.reach(releasing)
@@ -126,7 +128,7 @@ func (m *mover) cutover(ctx context.Context, o CutoverOptions) error {
 }
 
 // settle returns when the source has been quiet for a time, and the target equals it.
-func (m *mover) settle(ctx context.Context, quiet time.Duration) (v vigil, err error) {
+func (m *mover) settle(ctx context.Context, o CutoverOptions) (v vigil, err error) {
 	if m.Step == created {
 		err = m.load(ctx)
 	} else {
@@ -138,13 +140,19 @@ func (m *mover) settle(ctx context.Context, quiet time.Duration) (v vigil, err e
 	if err != nil {
 		return v, err
 	}
-	m.Screen.Show(progress.Gauge{Name: "waiting", Left: quiet, Detail: "to see that the source is not written to"})
+	m.Screen.Show(progress.Gauge{Name: "waiting", Left: o.Quiet, Detail: "to see that the source is not written to"})
 	return v, inOrder(ctx,
-		func(ctx context.Context) error { return retry.Pause(ctx, quiet) },
+		func(ctx context.Context) error { return retry.Pause(ctx, o.Quiet) },
 		func(ctx context.Context) error { return v.check(ctx, m.catchUp) },
 		m.complete,
 		func(ctx context.Context) error {
-			err := m.verify(ctx)
+			var err error
+			if !o.AcceptSchema {
+				err = m.checkDrift(ctx)
+			}
+			if err == nil {
+				err = m.verify(ctx)
+			}
 			if err != nil && ctx.Err() == nil { // a write explains it better
 				return cmp.Or(v.checkTrail(ctx), err)
 			}
@@ -153,18 +161,21 @@ func (m *mover) settle(ctx context.Context, quiet time.Duration) (v vigil, err e
 }
 
 // close stops the groups, and makes the target ready for the application. Until it has returned, all of that can be undone.
-func (m *mover) close(ctx context.Context, v vigil, reverse bool) error {
+func (m *mover) close(ctx context.Context, v vigil, o CutoverOptions) error {
 	if err := cmp.Or(m.reach(closing), m.stopGroups(ctx)); err != nil {
 		return err
 	}
 	m.leave(ctx)
-	drift, err := m.finishSchema(ctx)
+	d, err := m.finishSchema(ctx)
+	if err == nil && !o.AcceptSchema {
+		err = d.err()
+	}
 	if err != nil {
 		return err
 	}
 	// No Replicat can now set an older sample over these.
 	missing, err := m.setSequences(ctx, v.sequences)
-	if err == nil && reverse {
+	if err == nil && o.Reverse {
 		err = m.setUpBack(ctx)
 	}
 	if err == nil {
@@ -178,7 +189,7 @@ func (m *mover) close(ctx context.Context, v vigil, reverse bool) error {
 		return err
 	}
 	m.say("The target has the exact state of %s.", counted(len(v.sequences)-len(missing), "sequence"))
-	m.sayAll("These are not defined on the target as they are on the source; pg_dump --schema-only shows how:", append(drift, missing...))
+	m.sayAll("These are not defined on the target as they are on the source; pg_dump --schema-only shows how:", append(d.all(), missing...))
 	return nil
 }
 

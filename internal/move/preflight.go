@@ -250,6 +250,9 @@ func (m *mover) checkSchema(ctx context.Context, p *plan) error {
 	for _, e := range s.wanted.lost {
 		p.notes = append(p.notes, e.String()+" is not copied: it needs a table that is left out.")
 	}
+	for _, item := range m.drift(s.wanted.Schema, s.have).theirs {
+		p.notes = append(p.notes, "The target keeps a definition that is not the source's: "+item+".")
+	}
 	// What comes late to a table of the target's own may need an index that only the load builds.
 	late, onTheirs := s.wanted.late(), s.wanted.Above(func(e *dump.Entry) bool { return isTable(e) && m.Theirs[e.Key] })
 	p.lacking = lacking.Entries

@@ -10,6 +10,8 @@ import (
 
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/move/dump"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -20,12 +22,16 @@ type sequence struct {
 	Column string     `json:"column"`
 	// Users are the tables that own it or have it in a default.
 	Users []int64 `json:"users"`
-	state trail.Sequence
+	// Definition is in the words of ALTER SEQUENCE.
+	Definition string `json:"definition"`
+	state      trail.Sequence
 }
 
 const sequencesSQL = `
 	SELECT json_build_object('name', json_build_object('schema', nspname, 'table', c.relname),
 	  'table', json_build_object('schema', nspname, 'table', t.relname), 'column', a.attname,
+	  'definition', (SELECT format('AS %s INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s %sCYCLE', seqtypid::regtype, seqincrement, seqmin, seqmax, seqstart, seqcache,
+	    CASE WHEN NOT seqcycle THEN 'NO ' END) FROM pg_sequence WHERE seqrelid = c.oid),
 	  'users', ARRAY(SELECT adrelid::int8 FROM pg_depend u JOIN pg_attrdef ad ON u.classid = 'pg_attrdef'::regclass AND ad.oid = u.objid WHERE u.refobjid = c.oid) || t.oid::int8)
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	LEFT JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refclassid = d.classid AND d.deptype IN ('a', 'i')
@@ -84,6 +90,36 @@ func (m *mover) readSequences(ctx context.Context) ([]sequence, error) {
 		byName[q.Name].state = q.Sequence
 	}
 	return all, nil
+}
+
+// defineSequences gives those that the sync has made the source's bounds and steps, of which no stream tells.
+// One that is changed gets the source's state too, since its own may be out of the new bounds.
+func (m *mover) defineSequences(ctx context.Context) error {
+	all, err := m.readSequences(ctx)
+	if err != nil {
+		return err
+	}
+	have, err := list[sequence](ctx, m.target, sequencesSQL)
+	if err != nil {
+		return err
+	}
+	defined := map[trail.Name]string{}
+	for _, q := range have {
+		defined[q.Name] = q.Definition
+	}
+	return m.target.on(ctx, func(conn *pgx.Conn) error {
+		for _, q := range all {
+			if was := defined[q.Name]; was == "" || was == q.Definition || m.Theirs[dump.KeyOf(dump.Sequence, q.Name.Schema, q.Name.Table)] {
+				continue
+			}
+			name := session.Table(q.Name)
+			sql := fmt.Sprintf("ALTER SEQUENCE %s %s RESTART; SELECT setval(%s, %d, %t)", name, q.Definition, session.Literal(name), q.state.Value, q.state.Called)
+			if err := conn.PgConn().Exec(ctx, sql).Close(); err != nil {
+				return fmt.Errorf("the target's sequence %s cannot be defined as the source's: %w. Have its owner run %s", q.Name, err, sql)
+			}
+		}
+		return nil
+	})
 }
 
 // setSequences finds a column's sequence by the column: in a table that the target had, it may have another name.

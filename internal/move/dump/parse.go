@@ -125,7 +125,7 @@ func (p *parser) schema() (*Schema, error) {
 		if s.isOwn() || len(s.Statements) == 0 {
 			continue
 		}
-		s.Key = fmt.Sprintf("%s %q %q", s.Kind, s.Schema, s.Name)
+		s.Key = KeyOf(s.Kind, s.Schema, s.Name)
 		if namesakes[s.Key]++; namesakes[s.Key] > 1 { // an operator's name lacks its arguments
 			s.Key += fmt.Sprint(" ", namesakes[s.Key])
 		}

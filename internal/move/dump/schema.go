@@ -3,6 +3,7 @@ package dump
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -63,6 +64,9 @@ type Entry struct {
 	storage string
 }
 
+// KeyOf returns the Key of the first entry that is so called.
+func KeyOf(kind Kind, schema, name string) string { return fmt.Sprintf("%s %q %q", kind, schema, name) }
+
 // SQL returns the Statements as one script.
 func (e *Entry) SQL() string { return e.storage + strings.Join(e.Statements, "\n") }
 
@@ -83,6 +87,27 @@ func (e *Entry) Is(kinds ...Kind) bool { return slices.Contains(kinds, e.Kind) }
 // The query of a view that depends on a primary key comes so, as a rule.
 func (e *Entry) IsRemark() bool {
 	return e.Is(Comment, Privileges, SecurityLabel) || e.Kind == Rule && strings.HasSuffix(e.Name, " _RETURN")
+}
+
+// IsUniqueIndex reports whether it is an index that acts as a constraint.
+func (e *Entry) IsUniqueIndex() bool {
+	return e.Kind == Index && strings.HasPrefix(e.Statements[0], "CREATE UNIQUE ")
+}
+
+// incidental are a table's storage options, and the names that PostgreSQL 18 gives to NOT NULL.
+var incidental = regexp.MustCompile(`(?m)^WITH \(.*| CONSTRAINT (?:"(?:[^"]|"")*"|\S+)( NOT NULL)|[,;]$`)
+
+// IsDefinedLike compares two entries without their owners and settings, and tables in any order of columns.
+func (e *Entry) IsDefinedLike(other *Entry) bool {
+	lines := func(e *Entry) []string {
+		if e.Kind != Table {
+			return e.Statements[:1]
+		}
+		all := strings.FieldsFunc(incidental.ReplaceAllString(e.Statements[0], "$1"), func(r rune) bool { return r == '\n' })
+		slices.Sort(all)
+		return all
+	}
+	return slices.Equal(lines(e), lines(other))
 }
 
 // Digest changes when the SQL does.
