@@ -32,9 +32,9 @@ func TestACutoverRefusesAConstraintThatHasNotFollowed(t *testing.T) {
 	t.Parallel()
 	p := newMove(t, shared, `CREATE DOMAIN amount AS int; CREATE TABLE t (id int PRIMARY KEY, n amount)`)
 	p.syncOnce()
-	p.sql(p.Source, `ALTER DOMAIN amount ADD CHECK (VALUE > 0); ALTER TABLE t SET (fillfactor = 50)`)
+	p.sql(p.Source, `ALTER DOMAIN amount ADD CHECK (VALUE > 0); ALTER TABLE t SET (fillfactor = 50); SELECT lo_create(0)`)
 	p.refused("--accept-schema:\n    DOMAIN public.amount\nThe cutover has not been made", "cutover", "--quiet-for=0s")
-	p.wantAll(p.run("cutover", "--quiet-for=0s", "--accept-schema"), "how:\n    DOMAIN public.amount\n    TABLE public.t\n", "The cutover is made")
+	p.wantAll(p.run("cutover", "--quiet-for=0s", "--accept-schema"), "how:\n    DOMAIN public.amount\n    TABLE public.t\n", "large objects are not copied", "The cutover is made")
 }
 
 func TestACutoverTellsOfTheTargetsOwnDefinitions(t *testing.T) {
@@ -56,7 +56,9 @@ func TestASyncFollowsASequencePastItsOldBounds(t *testing.T) {
 	p := newMove(t, shared, `CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY); CREATE SEQUENCE s MAXVALUE 10`)
 	p.syncOnce()
 	p.sql(p.Source, `ALTER SEQUENCE s MINVALUE 100 START 100 RESTART MAXVALUE 1000 INCREMENT 3; SELECT setval('s', 500)`)
+	p.run("extract", "emove", "--once") // it takes a sample
 	p.syncOnce()
+	p.wantSQL(p.Target, "SELECT last_value FROM s", "500")
 	p.sql(p.Source, `ALTER SEQUENCE s MAXVALUE 9000; SELECT setval('s', 5000); ALTER SEQUENCE t_id_seq INCREMENT 2 CYCLE`)
 	p.run("cutover", "--quiet-for=0s")
 	p.wantSchema(p.Target, p.schemaOf(p.Source))

@@ -381,6 +381,20 @@ func TestASyncKeepsItsTrailSmallAndShowsBars(t *testing.T) {
 	}
 }
 
+func TestAResumedSyncTakesUpASmallerTrail(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE t (n int, digits text)`)
+	p.syncOnce("--no-compare")
+	p.sql(p.Source, `INSERT INTO t SELECT n, (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 30) i) FROM generate_series(1, 10000) n`)
+	p.syncOnce("--no-compare", "--max-trail-mb=4")
+	files, _ := filepath.Glob(filepath.Join(p.Home, "dirdat/*"))
+	for _, file := range files {
+		if size := len(p.readFile(file)); size > 3e6 {
+			t.Errorf("%s has %d bytes", file, size)
+		}
+	}
+}
+
 // Neither role is a superuser, so there are no event triggers, and the target's triggers cannot be suppressed.
 func TestASyncBetweenOwners(t *testing.T) {
 	t.Parallel()

@@ -173,6 +173,10 @@ func (m *mover) close(ctx context.Context, v vigil, o CutoverOptions) error {
 	if err != nil {
 		return err
 	}
+	notes, err := m.noteLargeObjects(ctx) // they may have come since the plan was shown
+	if err != nil {
+		return err
+	}
 	// No Replicat can now set an older sample over these.
 	missing, err := m.setSequences(ctx, v.sequences)
 	if err == nil && o.Reverse {
@@ -190,6 +194,7 @@ func (m *mover) close(ctx context.Context, v vigil, o CutoverOptions) error {
 	}
 	m.say("The target has the exact state of %s.", counted(len(v.sequences)-len(missing), "sequence"))
 	m.sayAll("These are not defined on the target as they are on the source; pg_dump --schema-only shows how:", append(d.all(), missing...))
+	m.sayAll("Note:", notes)
 	return nil
 }
 

@@ -118,6 +118,15 @@ func (m *mover) writeParams(ctx context.Context) error {
 func (m *mover) changeLimits(ctx context.Context, given Limits) error {
 	before, l := m.Limits.loadLine(), m.Limits
 	m.Limits = Limits{cmp.Or(given.Workers, l.Workers), cmp.Or(given.MegabytesPerSecond, l.MegabytesPerSecond), cmp.Or(given.TrailMegabytes, l.TrailMegabytes)}
+	// Only whole files are purged, so a smaller trail needs smaller ones.
+	if m.Limits.fileMegabytes() != l.fileMegabytes() && m.Step != planned {
+		if err := m.stop(ctx, m.extract()); err != nil {
+			return err
+		}
+		if err := m.admin.ResizeTrail(ctx, m.trail(), m.extract().Name, m.Limits.fileMegabytes()); err != nil {
+			return err
+		}
+	}
 	path := m.Home.ParamsPath(m.extract().Name)
 	text, err := os.ReadFile(path)
 	if m.Limits.loadLine() == before || m.Reversed || errors.Is(err, fs.ErrNotExist) {

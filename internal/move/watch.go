@@ -104,21 +104,35 @@ func (m *mover) look(ctx context.Context) (extract control.Status) {
 	return statusOf(m.extract())
 }
 
-// inTheWay are the SQLSTATEs of an object that depends on a table, and of a type, function or schema that is missing.
-var inTheWay = regexp.MustCompile(`(?s)a schema change cannot be carried.*SQLSTATE (2BP01|0A000|42704|42883|3F000|42P01)`)
+var (
+	// inTheWay are the SQLSTATEs of an object that depends on a table, and of a type, function or schema that is missing.
+	inTheWay = regexp.MustCompile(`(?s)a schema change cannot be carried.*SQLSTATE (2BP01|0A000|42704|42883|3F000|42P01)`)
+	// outOfBounds is a sample of a sequence whose bounds the source has moved.
+	outOfBounds = regexp.MustCompile(`(?s)the sequence .* cannot be set.*SQLSTATE 22003`)
+)
 
 // mend returns nil if it has removed the fault's likely cause, and started the Replicat again.
 func (m *mover) mend(ctx context.Context, fault error) error {
 	s, is := errors.AsType[*stopped](fault)
-	if !is || m.DataOnly || s.Group != m.replicat() || !inTheWay.MatchString(s.Cause) || s.Cause == m.mended {
+	if !is || m.DataOnly || s.Group != m.replicat() || s.Cause == m.mended {
+		return fault
+	}
+	var remedy func(context.Context) error
+	switch {
+	case inTheWay.MatchString(s.Cause):
+		m.log.Info("a schema change needs the target's views, triggers or types brought up to date")
+		remedy = m.makeWay
+	case outOfBounds.MatchString(s.Cause):
+		m.log.Info("a sequence of the target needs the source's new bounds")
+		remedy = m.defineSequences
+	default:
 		return fault
 	}
 	m.mended = s.Cause
-	m.log.Info("a schema change needs the target's views, triggers or types brought up to date")
 	if process := m.children[s.Group]; process != nil {
 		_ = process.Wait() // its cause is known
 	}
-	if err := m.insist(ctx, m.makeWay); err != nil {
+	if err := m.insist(ctx, remedy); err != nil {
 		return fmt.Errorf("%w\n  That could not be mended: %w", fault, err)
 	}
 	return m.start(ctx, s.Group)
