@@ -64,7 +64,7 @@ func (m *mover) analyze(ctx context.Context) error {
 			return m.target.on(ctx, func(conn *pgx.Conn) error {
 				for i := int(taken.Add(1)) - 1; i < len(roots); i = int(taken.Add(1)) - 1 {
 					m.Screen.Show(progress.Gauge{Name: "analyzing", Done: float64(i) / float64(len(roots)), Detail: roots[i].Name.String()})
-					if _, err := conn.Exec(ctx, "ANALYZE "+session.Table(roots[i].Name)); err != nil && session.Code(err) != undefinedTable {
+					if _, err := conn.Exec(ctx, "ANALYZE "+session.Table(roots[i].Name)); err != nil && session.Code(err) != session.UndefinedTable {
 						return fmt.Errorf("the target cannot analyze %s: %w", roots[i].Name, err)
 					}
 				}
@@ -74,5 +74,3 @@ func (m *mover) analyze(ctx context.Context) error {
 	}
 	return workers.Wait()
 }
-
-const undefinedTable = "42P01"
