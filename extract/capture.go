@@ -17,6 +17,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/report"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -84,6 +85,7 @@ func (c *capture) request() source.Request {
 		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: c.lastCommit(), Timeline: c.saved.Timeline, Heard: c.saved.Heard,
 		Position: c.resumeAt(), Loading: c.loader.pending.stored().Tables, First: !c.started,
 		Begin: c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls, Steady: c.steady,
+		Loops:    func() *rule.Loops { return &c.live.Params().Running.Loops },
 		Remember: func() error { return c.home.Registrations().Save(c.group, c.registration) },
 	}
 	if !c.params.Running.Spool.Off && !c.spool.Failed() {
@@ -169,7 +171,6 @@ func (c *capture) startTrails(from trail.Source) error {
 
 func (c *capture) abandon() error {
 	c.loader.abandon()
-	clear(c.loader.observed)
 	return c.sorter.abandon()
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -42,7 +43,7 @@ func (s *sorter) schema(change *trail.Schema) error {
 	}
 	all, err := s.env.Carry(s.selection, change)
 	for i := 0; i < len(all) && err == nil; i++ {
-		if c := &all[i]; !reflect.DeepEqual(c.Before, c.After) {
+		if c := &all[i]; c.Rule.Options.Takes(s.maker) && !reflect.DeepEqual(c.Before, c.After) {
 			d := mapping.Subject(&c.Schema)
 			err = s.trails[c.Rule.Trail].add(&trail.Record{Op: trail.OpSchema, Table: s.subject(d.Name, d.Ancestors, "", c.Shared), Directive: &trail.Directive{Schema: &c.Schema}})
 		}
@@ -64,7 +65,7 @@ func (s *sorter) sequence(name trail.Name, state trail.Sequence) error {
 // commitOwn ends a transaction that the Extract has made, after the given position at least.
 // Events belong to the source's transactions, so it has none.
 func (s *sorter) commitOwn(after trail.CommitID, at time.Time) error {
-	s.events = 0
+	s.events, s.maker = 0, rule.Loader
 	s.meter.commit()
 	s.env.BeginTransaction()
 	return s.trails.each(func(o *output) error { return o.commitOwn(after, at) })

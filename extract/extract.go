@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
@@ -88,6 +89,8 @@ func (c *capture) run(ctx context.Context, p *live.Process) error {
 	if err := c.configure(); err != nil {
 		return err
 	}
+	plugin := c.registration.Plugin
+	p.Vet(func(changed *paramfile.File) error { return logical.CheckOrigins(&changed.Running.Loops, plugin) })
 	running := c.params.Running
 	discards, err := report.OpenDiscards(c.home, c.group, running.Discards, c.log)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trailgate/trailgate/extract/internal/spool"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -32,12 +33,12 @@ type end struct {
 	whole  int
 }
 
-// add queues op(1) layout(uvarint), then the old and the new row. A row is a count and its values, each a kind, a length and its text.
-func (h *hold) add(rec *trail.Record, buffer []byte) ([]byte, error) {
+// add queues op(1) maker(1) layout(uvarint), then the old and the new row. A row is a count and its values, each a kind, a length and its text.
+func (h *hold) add(rec *trail.Record, maker rule.Maker, buffer []byte) ([]byte, error) {
 	if n := len(h.layouts); n == 0 || h.layouts[n-1] != rec.Table {
 		h.layouts = append(h.layouts, rec.Table)
 	}
-	buffer = binary.AppendUvarint(append(buffer[:0], byte(rec.Op)), uint64(len(h.layouts)-1))
+	buffer = binary.AppendUvarint(append(buffer[:0], byte(rec.Op), byte(maker)), uint64(len(h.layouts)-1))
 	for _, row := range [][]trail.Value{rec.Old, rec.New} {
 		buffer = binary.AppendUvarint(buffer, uint64(len(row)))
 		for _, v := range row {
@@ -78,7 +79,7 @@ func (h *hold) stale(handover home.Point) bool {
 }
 
 // release visits the changes that follow the hand-over. The queue's bytes are this process's own.
-func (h *hold) release(visit func(*trail.Record) error) error {
+func (h *hold) release(visit func(*trail.Record, rule.Maker) error) error {
 	var rec trail.Record
 	for i := 0; ; i++ {
 		data, err := h.queue.Next()
@@ -93,7 +94,8 @@ func (h *hold) release(visit func(*trail.Record) error) error {
 		if i < h.loaded || len(h.void) > 0 && i >= h.void[0][0] {
 			continue
 		}
-		rec.Op, data = trail.Op(data[0]), data[1:]
+		maker := rule.Maker(data[1])
+		rec.Op, data = trail.Op(data[0]), data[2:]
 		number := func() int {
 			n, size := binary.Uvarint(data)
 			data = data[size:]
@@ -110,7 +112,7 @@ func (h *hold) release(visit func(*trail.Record) error) error {
 				*row = append(*row, v)
 			}
 		}
-		if err := visit(&rec); err != nil {
+		if err := visit(&rec, maker); err != nil {
 			return err
 		}
 	}

@@ -123,7 +123,7 @@ func (l *loader) keeps(rec *trail.Record, stream source.Stream) (kept bool, err 
 		return !p.listed.IsZero(), nil
 	}
 	if h := l.touch(oid); h != nil {
-		if l.buffer, err = h.add(rec, l.buffer); err != nil {
+		if l.buffer, err = h.add(rec, l.sorter.maker, l.buffer); err != nil {
 			return true, fmt.Errorf("the changes to %s cannot be held while it is loaded (%w): make room, or see CACHEMGR, and start again", rec.Table.Name, err)
 		}
 	}
@@ -166,10 +166,17 @@ func (l *loader) commit(c *trail.Commit, stream source.Stream) error {
 }
 
 func (l *loader) abandon() {
+	l.dropChanges()
+	l.open = false
+}
+
+// dropChanges forgets what the open transaction has done so far.
+func (l *loader) dropChanges() {
 	for _, h := range l.touched {
 		h.abandon()
 	}
-	l.touched, l.upcoming, l.open = l.touched[:0], nil, false
+	l.touched, l.upcoming = l.touched[:0], nil
+	clear(l.observed)
 }
 
 // next is the stream's Next. It first sees to the loads and offers the turn, if that is due.

@@ -9,6 +9,7 @@ import (
 	"github.com/trailgate/trailgate/internal/ddl"
 	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/live"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -121,7 +122,6 @@ func (c *capture) write(ctx context.Context, rec *trail.Record, stream source.St
 	}
 	if c.sorter.events&rule.IgnoreTransaction != 0 {
 		c.loader.abandon()
-		clear(c.loader.observed)
 	} else if err := c.loader.commit(rec.Commit, stream); err != nil {
 		return err
 	}
@@ -138,6 +138,14 @@ func (c *capture) write(ctx context.Context, rec *trail.Record, stream source.St
 }
 
 func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.Stream) error {
+	l := c.loader
+	l.open = true
+	if isMark, err := c.noteMaker(rec, stream); isMark {
+		return err
+	}
+	if rec.Table != nil && !mapping.IsOwn(rec.Table.Name) && c.sorter.passesOver(rec.Table) {
+		return nil
+	}
 	if err := c.live.Pace(ctx, rec); err != nil {
 		return err
 	}
@@ -145,8 +153,7 @@ func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.S
 		place := stream.Place()
 		c.live.Trace(live.Change{XID: place.XID, Op: rec.Op, Table: rec.Table, Truncate: rec.Truncate, Position: place.ID, Time: place.Time})
 	}
-	l := c.loader
-	switch l.open = true; {
+	switch {
 	case rec.Op == trail.OpTruncate:
 		for _, table := range rec.Truncate.Tables {
 			l.disturb(l.present().oidOf(table.Name))

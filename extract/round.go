@@ -15,6 +15,7 @@ import (
 	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -222,7 +223,11 @@ func (r *round) End(ctx context.Context, t *snapshot.Table) error {
 				return err
 			}
 		}
-		err := l.release(func(rec *trail.Record) error { return r.sorter.change(ctx, rec) })
+		err := l.release(func(rec *trail.Record, maker rule.Maker) error {
+			r.sorter.maker = maker
+			return r.sorter.change(ctx, rec)
+		})
+		r.sorter.maker = rule.Loader
 		if err == nil {
 			err = r.mark(t, trail.Load{End: true, Rows: l.progress.Rows})
 		}

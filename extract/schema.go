@@ -29,6 +29,10 @@ func (l *loader) redefine(ctx context.Context, rec *trail.Record, stream source.
 	was, is := selection.Takes(change.Before), selection.Takes(change.After)
 	p, pending := l.present().find(d.ID, d.Name)
 	l.disturb(d.ID)
+	// A Replicat's rewrite is followed by a load from where it came, and must not set off one that goes back.
+	if taking := l.sorter.taking(); !pending && !taking.Takes(change.Before) && !taking.Takes(change.After) {
+		return nil
+	}
 	if p.Replaces = p.Replaces || !pending && change.Filled && was; was && change.After != nil {
 		if err := l.makeWay(change.Before, p.Replaces); err != nil {
 			return err

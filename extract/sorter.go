@@ -35,13 +35,17 @@ type sorter struct {
 	meter     meter
 	log       hclog.Logger
 
-	fans     map[*trail.Table]fan
+	fans     map[madeTable]fan
+	passed   map[madeTable]bool
 	subjects map[trail.Name]*trail.Table
 	badRows  int // of loads
 	mapped   []mapping.Output
 	record   trail.Record
 
-	events                rule.Events // of the open transaction
+	// These two are the open transaction's. Until it has a change, the maker is the loader.
+	events rule.Events
+	maker  rule.Maker
+
 	transactions, changes int64
 }
 
@@ -56,7 +60,7 @@ func newSorter(p *live.Process, trails outputs, discards *report.Discards) *sort
 	s := &sorter{
 		params: params, meter: meter{book: p.Stats},
 		selection: mapping.Of(params), env: mapping.NewEnv(paramfile.Extract, params.Group, log), lookups: &lookups{params: params},
-		trails: trails, discards: discards, tally: report.Tally{}, log: log, fans: map[*trail.Table]fan{}, subjects: map[trail.Name]*trail.Table{},
+		trails: trails, discards: discards, tally: report.Tally{}, log: log, fans: map[madeTable]fan{}, passed: map[madeTable]bool{}, subjects: map[trail.Name]*trail.Table{},
 	}
 	s.env.Database = s.lookups
 	return s
@@ -74,12 +78,16 @@ func (s *sorter) disconnect() {
 	s.lookups.close()
 	s.env.Reconnected()
 	clear(s.fans)
+	clear(s.passed)
 }
 
 // ways returns where a table's changes go, and under which names.
 func (s *sorter) ways(table *trail.Table) ([]mapping.Way, error) {
 	var ways []mapping.Way
 	for _, match := range s.selection.Matches(table.Name, table.Ancestors) {
+		if !match.Rule.Options.Takes(s.maker) {
+			continue
+		}
 		way := mapping.Way{Rule: match.Rule, Via: table.Name, Target: table.Name, Above: table.Ancestors}
 		if !match.Rule.Target.IsZero() {
 			way.Via, way.Target, way.Above = match.Names[0], mapping.Target(match.Rule, match.Names[0]), nil
@@ -95,7 +103,7 @@ func (s *sorter) ways(table *trail.Table) ([]mapping.Way, error) {
 }
 
 func (s *sorter) fanOf(table *trail.Table) (fan, error) {
-	f, known := s.fans[table]
+	f, known := s.fans[madeTable{table, s.maker}]
 	if known {
 		return f, nil
 	}
@@ -114,7 +122,7 @@ func (s *sorter) fanOf(table *trail.Table) (fan, error) {
 		clear(s.fans)
 	}
 	f.plain = !slices.ContainsFunc(f.branches, func(b *mapping.Branch) bool { return !b.Plain() })
-	s.fans[table] = f
+	s.fans[madeTable{table, s.maker}] = f
 	return f, nil
 }
 
@@ -219,7 +227,7 @@ func (s *sorter) commit(rec *trail.Record) (rule.Events, error) {
 	if events&rule.IgnoreTransaction != 0 {
 		return events, s.abandon()
 	}
-	s.events = 0
+	s.events, s.maker = 0, rule.Loader
 	s.transactions++
 	s.meter.commit()
 	s.env.BeginTransaction()
@@ -232,7 +240,7 @@ func (s *sorter) commit(rec *trail.Record) (rule.Events, error) {
 }
 
 func (s *sorter) abandon() error {
-	s.events = 0
+	s.events, s.maker = 0, rule.Loader
 	s.meter.abandon()
 	s.env.BeginTransaction()
 	return s.trails.each((*output).abandon)

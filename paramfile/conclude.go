@@ -90,6 +90,8 @@ func (p *parser) concludeRule(r *Rule, place *Finding) {
 			}
 		}
 	}
+	p.concludeLoops(o, place)
+	p.concludeConflicts(o, place)
 	voids := o.Responses.Has(rule.TransDiscard, rule.TransException) || o.Events&rule.IgnoreTransaction != 0
 	switch {
 	case voids && p.Running.MaxTransOps > 0:

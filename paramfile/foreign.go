@@ -5,7 +5,6 @@ package paramfile
 
 const (
 	oracleTuning = "it tunes Oracle or another kind of database"
-	noLoops      = "this release does not replicate in both directions"
 	noShipping   = "this release does not send trails to other machines; copy the files"
 	noFetching   = "a later query would mix newer values into the change; have the source log them with ADD TRANDATA … ALLCOLS"
 	noUserCode   = "Trailgate runs no code from outside itself"
@@ -57,7 +56,7 @@ var foreignParameters = []keyword{
 	refused("schema changes are captured as definitions, of which DDL selects; one that cannot be carried stops the group",
 		"DDLOPTIONS DDLERROR DDLSUBST NO_ABEND_ON_DDL ABEND_ON_DDL MAPDERIVED NOMAPDERIVED DDLRULEHINT AUTOSCHEMAOPTIONS"),
 	ignored("the tables that capture schema changes are in the schema trailgate_ddl", "DDLTABLE DDLRULETABLE MARKERTABLE"),
-	refused(noLoops, "GETREPLICATES IGNOREREPLICATES IGNOREAPPLOPS EXCLUDETAG TRACETABLE"),
+	refused("a Replicat marks its transactions in its checkpoint table: name that in TRANLOGOPTIONS FILTERTABLE", "TRACETABLE"),
 	refused(noShipping, "RMTHOST RMTHOSTOPTIONS RMTTRAIL PASSTHRU PASSTHRUMESSAGES"),
 	refused("this release does not encrypt trails", "ENCRYPTTRAIL DECRYPTTRAIL MASTERKEYNAME"),
 	refused(noUserCode, "CUSEREXIT VAM DSOPTIONS"),
@@ -80,7 +79,7 @@ var foreignParameters = []keyword{
 }
 
 var foreignTranlogOptions = []keyword{
-	refused(noLoops, "FILTERTABLE EXCLUDETAG INCLUDETAG EXCLUDEORIGIN"),
+	refused("name the tags that are to be left out, with EXCLUDETAG", "INCLUDETAG"),
 	refused("PostgreSQL's log does not say who made a change", "EXCLUDEUSER EXCLUDEUSERID EXCLUDETRANS"),
 	ignored(oracleTuning, "INTEGRATEDPARAMS DBLOGREADER DBLOGREADERBUFSIZE BUFSIZE ALTARCHIVELOGDEST ALTARCHIVEDLOGFORMAT ALTLOGDEST ARCHIVEDLOGONLY "+
 		"ASMUSER ASMUSERALIAS ASMPASSWORD ASMBUFSIZE CONVERTUCS2CLOBS LOGRETENTION PATHMAP RAWDEVICEOFFSET MANAGESECONDARYTRUNCATIONPOINT NOMANAGESECONDARYTRUNCATIONPOINT "+
@@ -90,7 +89,6 @@ var foreignTranlogOptions = []keyword{
 
 var foreignDatabaseOptions = []keyword{
 	refused("one change would hit every equal row", "NOLIMITROWS"),
-	refused(noLoops, "SETTAG"),
 	refused("the address says where the database is", "HOST CONNECTIONPORT"),
 	refused("it reads what Oracle's import leaves; INITIALLOADOPTIONS USESNAPSHOT joins a load to its changes", "ENABLE_INSTANTIATION_FILTERING"),
 	ignored("BATCHSQL chooses its statements itself", "_BatchMechanism"),
@@ -102,7 +100,6 @@ var foreignStatementOptions = []keyword{
 	ignored(selfDescribe, "DEF TARGETDEF"),
 	ignored("there is no coordinated Replicat, and all changes are applied in order", "THREAD THREADRANGE COORDINATED"),
 	ignored(oracleTuning, "INSERTAPPEND NOINSERTAPPEND MAPINVISIBLECOLUMNS MAPALLCOLUMNS NOMAPALLCOLUMNS"),
-	refused(noLoops, "COMPARECOLS RESOLVECONFLICT GETBEFORECOLS"),
 	refused(noFetching, "FETCHCOLS FETCHCOLSEXCEPT FETCHMODCOLS FETCHMODCOLSEXCEPT FETCHBEFOREFILTER"),
 	refused(noUserCode, "EXITPARAM"),
 	refused(alwaysUTF8, "ATTRCHARSET COLCHARSET CHARSET"),

@@ -143,6 +143,9 @@ func (f *File) With(name, value string) (*File, error) {
 	if k.moot != nil && k.moot(f) != "" {
 		return nil, fmt.Errorf("%s would have no effect: %s", k.names, k.moot(f))
 	}
+	if strings.HasPrefix(k.arguments, "'") {
+		value = "'" + strings.ReplaceAll(value, "'", "''") + "'"
+	}
 	statements, err := syntax.Parse("SET", strings.NewReader(value))
 	if err != nil || len(statements) != 1 {
 		return nil, fmt.Errorf("%s takes one value: %s", k.names, k.arguments)

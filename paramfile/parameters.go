@@ -9,7 +9,7 @@ import (
 )
 
 func parameters() []keyword {
-	return slices.Concat(extractParameters, replicatParameters, commonParameters, loadParameters, schemaParameters, runningParameters, statementSwitches, switches, managerParameters, foreignParameters)
+	return slices.Concat(extractParameters, replicatParameters, commonParameters, loadParameters, schemaParameters, loopParameters, runningParameters, statementSwitches, switches, managerParameters, foreignParameters)
 }
 
 var extractParameters = []keyword{
@@ -89,8 +89,6 @@ var commonParameters = []keyword{
 		help: "In later expressions, double quotes hold a column's name, or else text."},
 	{names: "NAMEMATCHEXACT", byDefault: "always", read: alwaysSo,
 		help: "A target's name must match in letter case."},
-	{names: "GETAPPLOPS", byDefault: "always", read: alwaysSo,
-		help: "The applications' changes are captured."},
 
 	{names: "GETTRUNCATES IGNORETRUNCATES", byDefault: "the first in Extract, the second in Replicat", read: positional(readTruncates),
 		help: "Whether later statements carry TRUNCATE. Each one that is dropped gives a warning."},
@@ -118,7 +116,7 @@ var tranlogOptions = slices.Concat([]keyword{
 		help: "The most log that one such query may read. The source keeps its result in a temporary file."},
 	{names: "SPOOL NOSPOOL", byDefault: "the first", read: func(p *parser, _ *syntax.Args) { p.Running.Spool.Off = p.keyword[0] == 'N' },
 		help: "Whether a [large transaction](mechanics.md#large-transactions) is received while it is open, or left to the source until it commits."},
-}, foreignTranlogOptions)
+}, loopOptions, foreignTranlogOptions)
 
 var batchOptions = []keyword{
 	batchSetting(keyword{names: "BATCHTRANSOPS", byDefault: "100000",
@@ -139,6 +137,7 @@ var batchOptions = []keyword{
 var databaseOptions = slices.Concat([]keyword{
 	{names: "SUPPRESSTRIGGERS NOSUPPRESSTRIGGERS", process: Replicat, byDefault: "the first", read: func(p *parser, _ *syntax.Args) { p.Apply.FireTriggers = p.keyword[0] == 'N' },
 		help: "Whether triggers and foreign keys are kept quiet on the target. Where the role may not do that, a table with triggers or cascades is refused. Tables whose triggers fire are changed in source order."},
+	setTag,
 	{names: "DEFERREFCONST", process: Replicat, byDefault: "always", read: alwaysSo,
 		help: "Deferrable constraints are checked at commit."},
 	{names: "LIMITROWS", process: Replicat, byDefault: "always", read: alwaysSo,

@@ -63,13 +63,15 @@ type parser struct {
 	// exceptionsOnly is set while a MAP that has that option is read.
 	exceptionsOnly bool
 
-	trailExcludes  map[int][]Pattern
-	variables      map[string]string
-	user, password string
-	catalog        string // of the source's three-part names
-	oldQuotes      bool
-	retryDelay     time.Duration
-	numbers        map[string]*Finding // of REPERROR, which only RAISEERROR can give
+	trailExcludes     map[int][]Pattern
+	variables         map[string]string
+	user, password    string
+	catalog           string // of the source's three-part names
+	oldQuotes         bool
+	ignoresReplicates bool // the file says so
+	origins           []string
+	retryDelay        time.Duration
+	numbers           map[string]*Finding // of REPERROR, which only RAISEERROR can give
 }
 
 func newParser(home, name string) *parser {

@@ -35,7 +35,7 @@ var mappingOptions = slices.Concat([]keyword{
 		help: "As the parameter, for this statement."},
 }, statementSwitches, foreignStatementOptions)
 
-var statementOptions = slices.Concat(mappingOptions, readingOptions, []keyword{
+var statementOptions = slices.Concat(mappingOptions, readingOptions, conflictOptions, []keyword{
 	{names: "MAPEXCEPTION", process: Replicat, arguments: "(TARGET schema.table [, option]...)", read: readMapException,
 		help: "The mapping for this statement's changes that REPERROR calls exceptions."},
 	{names: "EXCEPTIONSONLY", process: Replicat, read: func(p *parser, _ *syntax.Args) { p.exceptionsOnly = true },

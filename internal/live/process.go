@@ -35,6 +35,7 @@ type Process struct {
 
 	changing sync.Mutex // held while a request changes params or orders
 	set      map[string]string
+	vet      func(*paramfile.File) error
 
 	mu     sync.Mutex
 	status control.Status

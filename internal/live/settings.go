@@ -27,8 +27,18 @@ func (p *Process) adopt(params *paramfile.File) {
 	p.pace.Store(newPace(&running))
 }
 
+// Vet has each SET checked for what the file alone cannot tell.
+func (p *Process) Vet(check func(*paramfile.File) error) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	p.vet = check
+}
+
 func (p *Process) setLive(name, value string) (string, error) {
 	changed, err := p.Params().With(name, value)
+	if err == nil && p.vet != nil {
+		err = p.vet(changed)
+	}
 	if err != nil {
 		return "", err
 	}

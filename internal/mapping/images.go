@@ -29,6 +29,11 @@ func (b *Branch) images() (drops images) {
 
 func (b *Branch) bindTrailLayout() error {
 	layout, drops := *b.Layout, b.images()
+	for _, name := range slices.Concat(b.options.Conflicts.Update.Columns, b.options.Conflicts.Delete.Columns) {
+		if b.shape.index(name) < 0 && !b.Rule.Source.IsWildcard() {
+			return noColumn("for GETBEFORECOLS,", b.Target, name, columnNames(b.Layout))
+		}
+	}
 	for _, a := range b.options.Tokens {
 		p := program{Node: expr.Constant(expr.Unknown, expr.Value{})}
 		if a.Fact == "" {
@@ -42,7 +47,7 @@ func (b *Branch) bindTrailLayout() error {
 	if (drops.befores || drops.unchangedBefores || drops.deleted) && layout.Identity == trail.IdentityFull {
 		layout.Identity, layout.Columns = trail.IdentityIndex, slices.Clone(layout.Columns)
 		for i, c := range layout.Columns {
-			layout.Columns[i].InIdentity = c.Key || !drops.deleted
+			layout.Columns[i].InIdentity = c.Key || !drops.deleted || b.options.Conflicts.Delete.Has(c.Name, false)
 		}
 	}
 	if layout.Name, layout.Ancestors = b.Target, b.Above; len(b.Above) == 0 {
@@ -61,25 +66,26 @@ func (b *Branch) reduce(o *Output) {
 		return
 	}
 	before, after := b.env.Memory.row(len(o.Old)), b.env.Memory.row(len(o.New))
-	keyChanged := false
+	wanted := &b.options.Conflicts
+	needsOld := wanted.Update.Kind != 0
 	for i, c := range b.Layout.Columns {
 		if o.Op == trail.OpDelete {
-			if c.Key || !drops.deleted {
+			if c.Key || !drops.deleted || wanted.Delete.Has(c.Name, false) {
 				before[i] = o.Old[i]
 			}
 			continue
 		}
 		unchanged := o.New[i].Kind == trail.Absent || same(o.Old[i], o.New[i])
-		if c.Key || !drops.befores && (!unchanged || !drops.unchangedBefores) {
+		if c.Key || !drops.befores && (!unchanged || !drops.unchangedBefores) || wanted.Update.Has(c.Name, !unchanged) {
 			before[i] = o.Old[i]
 		}
 		if c.Key || !unchanged || !drops.unchanged {
 			after[i] = o.New[i]
 		}
 		// An unchanged key that is stored out of line is only in the old row.
-		keyChanged = keyChanged || c.Key && !same(o.Old[i], o.New[i])
+		needsOld = needsOld || c.Key && !same(o.Old[i], o.New[i])
 	}
-	if o.Old, o.New = before, after; o.Op == trail.OpUpdate && drops.befores && !keyChanged {
+	if o.Old, o.New = before, after; o.Op == trail.OpUpdate && drops.befores && !needsOld {
 		o.Old = nil
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -24,14 +25,19 @@ func IsOwn(name trail.Name) bool { return name.Schema == OwnSchema || name.Schem
 type Selection struct {
 	Rules    []paramfile.Rule
 	Excludes []paramfile.Pattern
+	// Marks are the tables of FILTERTABLE.
+	Marks []rule.Table
 	// spareNamed keeps the exclusions from tables that a rule names in full.
 	spareNamed bool
 }
 
 // Of returns the selection of a parameter file.
 func Of(params *paramfile.File) Selection {
-	return Selection{Rules: params.Rules, Excludes: params.Excludes, spareNamed: params.Running.WildcardExcludes}
+	return Selection{Rules: params.Rules, Excludes: params.Excludes, Marks: params.Running.Loops.Marks, spareNamed: params.Running.WildcardExcludes}
 }
+
+// IsMark reports whether a change to the table marks its transaction as a Replicat's.
+func (s Selection) IsMark(name trail.Name) bool { return slices.Contains(s.Marks, rule.Table(name)) }
 
 // Match is a rule that applies to a table.
 type Match struct {

@@ -41,7 +41,7 @@ func (b *Branch) newRow(of subject, whole bool) ([]trail.Value, *Error) {
 	return row, nil
 }
 
-// oldRow returns what identifies the row to change and, for a trail, all other old values.
+// oldRow returns what identifies the row to change and, for a trail or to tell conflicts by, all other old values.
 func (b *Branch) oldRow() ([]trail.Value, *Error) {
 	s := &b.shape
 	if s.key == nil && b.table.Identity != trail.IdentityFull {
@@ -52,7 +52,7 @@ func (b *Branch) oldRow() ([]trail.Value, *Error) {
 	row := b.env.Memory.row(len(s.columns))
 	for i := range s.columns {
 		c, isKey := &s.columns[i], b.Layout.Columns[i].Key
-		if !isKey && (s.key == nil && c.volatile || s.key != nil && b.env.process != extract) {
+		if !isKey && (s.key == nil && c.volatile || s.key != nil && b.env.process != extract && (c.volatile || !b.options.Conflicts.Stated())) {
 			continue
 		}
 		switch v := c.Eval(); {

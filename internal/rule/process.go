@@ -23,12 +23,13 @@ type Process struct {
 	WildcardExcludes bool
 	// Alias is USERIDALIAS, which the home resolves.
 	Alias           login.Alias
-	CheckpointTable struct{ Schema, Table string }
+	CheckpointTable Table
 	NoHeartbeat     bool
 	Log             Log
 	CatchUp         CatchUp
 	Spool           Spool
 	Load            Load
+	Loops           Loops
 	// These are zero unless they are set.
 	MaxRate, MaxMegabytesPerSecond, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
 

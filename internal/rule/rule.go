@@ -32,12 +32,13 @@ type Options struct {
 	Columns []string
 	Except  bool
 	// Map is nil without COLMAP.
-	Map     *ColumnMap
-	Key     []string
-	Tokens  []Assignment
-	Lookups []Lookup
-	Events  Events
-	Reading Reading
+	Map       *ColumnMap
+	Key       []string
+	Tokens    []Assignment
+	Lookups   []Lookup
+	Events    Events
+	Reading   Reading
+	Conflicts Conflicts
 
 	// NeedsCommit is set if a change cannot be dealt with before its commit is known.
 	NeedsCommit bool
@@ -46,6 +47,7 @@ type Options struct {
 // Switches are the parameters that hold for later statements, until their opposite.
 type Switches struct {
 	IgnoreInserts, IgnoreUpdates, IgnoreDeletes bool
+	GetReplicates, IgnoreApplications           bool
 
 	CompressUpdates, CompressDeletes bool
 	GetBefores, IgnoreBefores        bool

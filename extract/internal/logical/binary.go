@@ -46,7 +46,7 @@ func (p *binaryPlugin) options() []session.Setting {
 
 func (p *binaryPlugin) transaction() transaction {
 	t, open := p.decoder.Transaction()
-	return transaction{open: open, xid: t.XID, start: pglogrepl.LSN(t.Start), time: t.Time}
+	return transaction{open: open, xid: t.XID, origin: t.Origin, start: pglogrepl.LSN(t.Start), time: t.Time}
 }
 
 func (p *binaryPlugin) decode(ctx context.Context, xlog pglogrepl.XLogData) (*trail.Record, error) {

@@ -56,7 +56,7 @@ func (s *server) checkCoverage(ctx context.Context, inv inventory, publications 
 
 func (s *server) gaps(ctx context.Context, inv inventory, publications []string) (all []finding.Finding, err error) {
 	if len(publications) == 0 {
-		return inv.obstacles(), nil
+		return append(inv.obstacles(), inv.markGaps(nil, "")...), nil
 	}
 	if err := s.checkPublicationsExist(ctx, inv, publications); err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (s *server) gaps(ctx context.Context, inv inventory, publications []string)
 			all = append(all, f)
 		}
 	}
-	return slices.Compact(all), nil
+	return append(slices.Compact(all), inv.markGaps(published, publications[0])...), nil
 }
 
 // publicationTables is the view pg_publication_tables, for the publications in $1. The view

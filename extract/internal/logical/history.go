@@ -106,5 +106,5 @@ func (s *stream) wants(table *catalog.Table, earlier []home.KnownTable) bool {
 			table.Ancestors = then.Ancestors
 		}
 	}
-	return len(s.selection.MatchesOf(table.Relation)) > 0 || table.Name == heartbeat.Seed || table.Name == ddl.Definitions && s.followsSchema
+	return len(s.selection.MatchesOf(table.Relation)) > 0 || s.selection.IsMark(table.Name) || table.Name == heartbeat.Seed || table.Name == ddl.Definitions && s.followsSchema
 }

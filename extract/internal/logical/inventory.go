@@ -60,7 +60,7 @@ func (inv inventory) obstacle(r catalog.Relation) finding.Finding {
 		sql := "ALTER TABLE " + session.Table(r.Name) + " SET LOGGED"
 		return finding.New(sql, "%s is unlogged: run %s, or leave it out with TABLEEXCLUDE %[1]s", r.Name, sql)
 	}
-	return inv.engine.Obstacle(r, inv.plugin)
+	return cmp.Or(inv.engine.Obstacle(r, inv.plugin), unloggedBefores(r, inv.selection.MatchesOf(r)))
 }
 
 func (inv inventory) obstacles() (all []finding.Finding) {

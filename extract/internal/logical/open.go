@@ -55,6 +55,11 @@ func (s *stream) open(ctx context.Context, audit bool) (err error) {
 	if s.publications, err = publicationsOf(s.request.Params, s.request.Registration.Publication, s.start.Plugin); err != nil {
 		return err
 	}
+	loops := s.request.Loops()
+	if err := CheckOrigins(loops, s.start.Plugin); err != nil {
+		return err
+	}
+	s.onlyLocal = loops.ExcludesAll() && !s.blind
 	s.startSpooling()
 	if s.plugin, err = s.newPlugin(); err != nil {
 		return err

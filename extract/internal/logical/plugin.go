@@ -26,8 +26,9 @@ type plugin interface {
 }
 
 type transaction struct {
-	open bool
-	xid  uint32
+	open   bool
+	xid    uint32
+	origin string
 	// start is where its commit record starts, and time when it committed.
 	// Both are zero if the plugin tells them only at the end.
 	start pglogrepl.LSN

@@ -26,16 +26,16 @@ func (s *server) publishesPartitioned() bool {
 }
 
 // publishable returns the tables for a group's own publication. With no
-// selection, those are all that are safe to publish.
+// selection, those are all that are safe to publish, and the checkpoint tables that a FILTERTABLE may yet name.
 func (inv inventory) publishable(partitioned bool) (tables []catalog.Relation, err error) {
 	wanted := func(r catalog.Relation) bool {
-		return inv.obstacle(r).Message == "" && r.Owned && !mapping.IsOwn(r.Name) && !r.Checkpoints
+		return inv.obstacle(r).Message == "" && r.Owned && (!mapping.IsOwn(r.Name) || r.Checkpoints)
 	}
 	if len(inv.selection.Rules) > 0 {
-		if err := refusal(inv.obstacles()); err != nil {
+		if err := refusal(append(inv.obstacles(), inv.markGaps(nil, "")...)); err != nil {
 			return nil, err
 		}
-		wanted = inv.selects
+		wanted = func(r catalog.Relation) bool { return inv.selects(r) || inv.selection.IsMark(r.Name) }
 	}
 	// Publishing a partitioned table takes in its future partitions. That is
 	// safe only if they will inherit a primary key.
@@ -54,7 +54,7 @@ func (inv inventory) publishable(partitioned bool) (tables []catalog.Relation, e
 			tables = append(tables, r)
 		}
 	}
-	if len(tables) == 0 {
+	if !slices.ContainsFunc(tables, func(r catalog.Relation) bool { return !r.Checkpoints || inv.selects(r) }) {
 		return nil, errors.New("there is no table to publish: write the Extract's parameter file with its TABLE statements, and run ADD TRANDATA for tables without a primary key")
 	}
 	if seed := inv.byName[heartbeat.Seed]; seed != nil && seed.Owned && !wanted(*seed) {

@@ -1,6 +1,7 @@
 package logical
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -64,7 +65,7 @@ func (r Registrar) Register(ctx context.Context, plugin string, params *paramfil
 
 // prepare returns the tables for the group's own publication, if it needs one.
 func (s *server) prepare(ctx context.Context, plugin string, params *paramfile.File) (inv inventory, publish []catalog.Relation, err error) {
-	if err := s.engine.CheckRoom(ctx); err != nil {
+	if err := cmp.Or(CheckOrigins(&params.Running.Loops, plugin), s.engine.CheckRoom(ctx)); err != nil {
 		return inv, nil, err
 	}
 	if inv, err = s.inventory(ctx, mapping.Of(params), plugin); err != nil {

@@ -19,7 +19,7 @@ import (
 // startSpooling asks for open transactions where the server can send them. That
 // spares it writing a large one to its own disk, and reading it back at the commit.
 func (s *stream) startSpooling() {
-	if s.request.Spool != nil && !s.blind && s.start.Plugin == PGOutput && session.VersionOf(s.SQL).Postgres >= 14 {
+	if s.request.Spool != nil && !s.blind && !s.request.Loops().ExcludesSome() && s.start.Plugin == PGOutput && session.VersionOf(s.SQL).Postgres >= 14 {
 		s.assembler = pgoutput.NewAssembler(s.request.Spool)
 	}
 }

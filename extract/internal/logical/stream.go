@@ -52,6 +52,7 @@ type stream struct {
 	confirmed     atomic.Uint64 // 0, which the server ignores, until there is one
 	nextLook      time.Time     // at whether a stretch is due
 	blind         bool          // it returns every commit, and nothing else
+	onlyLocal     bool          // test_decoding leaves out all that has an origin
 	stopHeartbeat func()
 
 	reached  home.Point // by the start of the open transaction
@@ -205,6 +206,9 @@ func (s *stream) handleKeepalive(data []byte) error {
 	if err != nil || s.plugin.transaction().open || s.inBlock() {
 		return err
 	}
+	if err := s.heedOrigins(); err != nil {
+		return err
+	}
 	if s.heard = keepalive.ServerTime; s.start.Keepalives && keepalive.ServerWALEnd > After(s.position) {
 		s.position = Before(keepalive.ServerWALEnd, s.position.Epoch)
 	}
@@ -222,6 +226,9 @@ func (s *stream) handleData(ctx context.Context, xlog pglogrepl.XLogData) (*trai
 	}
 	transaction := s.plugin.transaction()
 	if transaction.open && !wasOpen && !s.blind {
+		if err := s.heedOrigins(); err != nil {
+			return nil, err
+		}
 		s.reached = home.Point{LSN: uint64(max(After(s.position), xlog.WALStart)), Time: s.committed}
 		if err := s.plugin.begin(ctx, s.expire()); err != nil {
 			return nil, err
@@ -230,7 +237,8 @@ func (s *stream) handleData(ctx context.Context, xlog pglogrepl.XLogData) (*trai
 	if rec != nil && rec.Op == trail.OpCommit {
 		transaction.time = rec.Commit.Time
 	}
-	if s.heard, s.lastSent = xlog.ServerTime, xlog.ServerTime; !transaction.time.IsZero() {
+	// A session with an origin may give its transactions any time, and only the message after the first names that.
+	if s.heard, s.lastSent = xlog.ServerTime, xlog.ServerTime; !transaction.time.IsZero() && rec != nil && transaction.origin == "" {
 		s.lag = xlog.ServerTime.Sub(transaction.time)
 	}
 	s.socket.behind = s.lag > behindAfter || s.changes > behindAfterChanges

@@ -32,6 +32,9 @@ func (p *textPlugin) options() (all []session.Setting) {
 	for _, name := range testdecoding.Switches {
 		all = append(all, session.Setting{Name: name, Value: "1"})
 	}
+	if p.stream.onlyLocal {
+		all = append(all, session.Setting{Name: "only-local", Value: "1"})
+	}
 	return all
 }
 

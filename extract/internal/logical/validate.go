@@ -40,6 +40,7 @@ func (engines Engines) Validate(ctx context.Context, params *paramfile.File, reg
 	if err != nil {
 		return all, nil, err
 	}
+	all = append(all, finding.In(CheckOrigins(&params.Running.Loops, reg.Plugin))...)
 	for _, rule := range inv.selection.Rules {
 		all = append(all, finding.In(s.checkName(ctx, inv, rule))...)
 	}

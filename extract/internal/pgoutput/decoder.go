@@ -36,6 +36,8 @@ type Transaction struct {
 	Start uint64
 	Time  time.Time
 	XID   uint32
+	// Origin comes in a message of its own, before the first change.
+	Origin string
 }
 
 // Decoder decodes the messages of one connection.
@@ -95,7 +97,9 @@ func (d *Decoder) Decode(data []byte) (rec *trail.Record, rel *Relation, err err
 	case 'Y':
 		oid := m.uint32()
 		d.types[oid] = trail.Name{Schema: m.string(), Table: m.string()}
-	case 'O': // an origin: its changes are captured like any others
+	case 'O':
+		m.take(8) // its position there
+		d.transaction.Origin = m.string()
 	case 'A':
 		d.StrayAborts++
 	default:

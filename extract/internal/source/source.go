@@ -12,6 +12,7 @@ import (
 	"github.com/trailgate/trailgate/extract/internal/spool"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -47,6 +48,8 @@ type Request struct {
 	Remember func() error
 	// Steady reports whether the reader is slowed or held by request, and so must not catch up.
 	Steady func() bool
+	// Loops returns which origins are left out, as SET has changed that.
+	Loops func() *rule.Loops
 	// Spool has room for open transactions. It is nil if the source is to keep them.
 	Spool *spool.Spool
 	// Loading are the tables that are to be loaded, and may not be published yet.
@@ -92,6 +95,8 @@ type Stream interface {
 	// Place tells of the latest change: its transaction, its own position, and
 	// the commit's time or, if that is not known yet, when it was sent.
 	Place() trail.Commit
+	// Origin is the replication origin of the open transaction. It is empty if it has none, or the source leaves out all that do.
+	Origin() string
 	// TableID is the OID of the latest row's table, or zero if the stream tells only names.
 	TableID() uint32
 	// Tables lists those that are selected now. A partitioned one counts only if schemas are carried.
