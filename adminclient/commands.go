@@ -114,8 +114,8 @@ var processCommands = command.Table[action]{
 		Help: "Shows each group's state and lag, and warns of a slot or a disk that is in danger."},
 	{Name: "INFO", Arguments: groupsUsage + " [, DETAIL] [, SHOWCH]", Read: readInfo,
 		Help: "Shows a group's position and its slot, or where MGR listens. DETAIL adds its trails, runs and files, and SHOWCH its checkpoints.", Example: "INFO eshop, DETAIL"},
-	{Name: "STATS", Arguments: groupsUsage + " [, TOTAL] [, DAILY] [, HOURLY] [, LATEST] [, RESET] [, TABLE schema.table | TOTALSONLY schema.table] [, REPORTRATE HR | MIN | SEC]", Read: readStats,
-		Help: "Shows a running group's changes by table. RESET starts the LATEST counts again.", Example: "STATS rshop, TOTAL, TABLE public.orders"},
+	{Name: "STATS", Arguments: groupsUsage + " [, TOTAL] [, DAILY] [, HOURLY] [, LATEST] [, RESET] [, TABLE schema.table | TOTALSONLY schema.table] [, REPORTRATE HR | MIN | SEC] [, REPORTCDR]", Read: readStats,
+		Help: "Shows a running group's changes by table. RESET starts the LATEST counts again, and REPORTCDR adds the conflicts.", Example: "STATS rshop, TOTAL, TABLE public.orders"},
 	{Name: "LAG", Arguments: groupsUsage, Read: readLag,
 		Help: "Asks a running group how far behind it is.", Example: "LAG ER *"},
 	{Name: "SEND", Arguments: groupsUsage + ", STATUS | GETLAG | LOGEND | PARAMS | REPORT | SET setting value | RESET setting | RESET ALL | SUSPEND | RESUME | " +

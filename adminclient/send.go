@@ -128,12 +128,11 @@ func readStats(args *syntax.Args) action {
 	var periods []stats.Period
 	var rate stats.Rate
 	var tables paramfile.Pattern
-	var summed bool
+	var summed, conflicts bool
 	for args.More() {
-		if args.Accept("REPORTCDR") {
-			refuse(args, "this release resolves no conflicts")
-		}
-		switch option := args.Choice("TOTAL", "DAILY", "HOURLY", "LATEST", "RESET", "TABLE", "TOTALSONLY", "REPORTRATE"); option {
+		switch option := args.Choice("TOTAL", "DAILY", "HOURLY", "LATEST", "RESET", "TABLE", "TOTALSONLY", "REPORTRATE", "REPORTCDR"); option {
+		case "REPORTCDR":
+			conflicts = true
 		case "RESET":
 			request.Verb = control.ResetStats
 		case "TABLE", "TOTALSONLY":
@@ -154,6 +153,6 @@ func readStats(args *syntax.Args) action {
 		if periods != nil {
 			*a.Stats = a.Stats.In(periods)
 		}
-		c.sayAll(slices.Concat([]string{""}, a.Stats.Lines(rate), []string{""}))
+		c.sayAll(slices.Concat([]string{""}, a.Stats.Lines(rate, conflicts), []string{""}))
 	})
 }

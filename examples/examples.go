@@ -3,7 +3,7 @@ package examples
 
 import "embed"
 
-// Files holds the shop, which is laid out as a home. The other examples are its variations.
+// Files holds the shop, which is laid out as a home.
 //
 //go:embed shop
 var Files embed.FS

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/conflict"
 	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/report"
@@ -29,6 +30,7 @@ type applier struct {
 	progress *tracker
 	discards *report.Discards
 	verdict  *verdict
+	writer   conflict.Writer
 	log      hclog.Logger
 
 	// badRows counts the run's, for MAXBADROWS.
@@ -191,7 +193,7 @@ func (a *applier) begin(ctx context.Context, mark *postgres.Mark) error {
 }
 
 func (a *applier) commit(ctx context.Context, target *postgres.Target, b *batch, mark *postgres.Mark) error {
-	if err := a.record(b); err != nil {
+	if err := a.record(ctx, target, b); err != nil {
 		return err
 	}
 	if err := target.Commit(ctx, mark); err != nil {
@@ -262,7 +264,7 @@ func (a *applier) endPiece(ctx context.Context, b *batch) error {
 	if b.part > 0 {
 		return a.commit(ctx, a.target, b, &postgres.Mark{Partial: b.part})
 	}
-	return a.record(b)
+	return a.record(ctx, a.target, b)
 }
 
 // isRejection reports whether, over a sound connection, the changes themselves were refused.

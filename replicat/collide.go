@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/trailgate/trailgate/internal/conflict"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/rule"
@@ -25,6 +26,9 @@ func codeOf(err error) string {
 func (a *applier) collide(ctx context.Context, d *delivery, c plan.Change, cause error) (err error) {
 	o, how := &d.branch().Rule.Options, report.Overwritten
 	duplicate, missing := codeOf(cause) == session.UniqueViolation, codeOf(cause) == rule.NotFound
+	if met, is := errors.AsType[*plan.Conflict](cause); is && met.Existing != nil {
+		missing = false
+	}
 	switch {
 	case duplicate && c.Op == trail.OpInsert && (o.HandleCollisions || o.OverrideDuplicates):
 		err = a.overwrite(ctx, c, cause)
@@ -32,7 +36,7 @@ func (a *applier) collide(ctx context.Context, d *delivery, c plan.Change, cause
 		if whole, unlogged := a.wholeRow(d); unlogged == nil {
 			c.New = whole
 		}
-		err = a.overwrite(ctx, c, cause, plan.Change{Op: trail.OpDelete, Route: c.Route, Old: c.Old, Index: c.Index})
+		err = a.overwrite(ctx, c, cause, plan.Change{Op: trail.OpDelete, Blind: true, Route: c.Route, Old: c.Old, Index: c.Index})
 	case missing && c.Op == trail.OpUpdate && (o.InsertMissingUpdates || o.HandleCollisions && c.Moves()):
 		how, err = report.Inserted, a.insertMissing(ctx, d, c)
 	case missing && o.HandleCollisions:
@@ -40,10 +44,16 @@ func (a *applier) collide(ctx context.Context, d *delivery, c plan.Change, cause
 	default:
 		return cause
 	}
-	if err == nil {
-		a.ledger.add(note{index: d.index, how: how})
+	if err != nil {
+		return err
 	}
-	return err
+	winner := conflict.Incoming
+	if how == report.Passed {
+		winner = conflict.Existing
+	}
+	a.ledger.add(note{index: d.index, how: how})
+	a.ledger.addUnresolved(cause, "HANDLECOLLISIONS", winner)
+	return nil
 }
 
 // overwrite gives c's values to the row that has its new key. If there is none,
@@ -58,7 +68,7 @@ func (a *applier) overwrite(ctx context.Context, c plan.Change, cause error, fir
 			row[i] = c.Before()[i]
 		}
 	}
-	err := a.applyAlone(ctx, append(first, plan.Change{Op: trail.OpUpdate, Route: c.Route, New: row, Index: c.Index})...)
+	err := a.applyAlone(ctx, append(first, plan.Change{Op: trail.OpUpdate, Blind: true, Route: c.Route, New: row, Index: c.Index})...)
 	if codeOf(err) == rule.NotFound {
 		return cause
 	}
@@ -80,7 +90,7 @@ func (a *applier) wholeRow(d *delivery) (row []trail.Value, err error) {
 
 func (a *applier) insertMissing(ctx context.Context, d *delivery, c plan.Change) error {
 	row, unmapped := a.wholeRow(d)
-	insert := plan.Change{Op: trail.OpInsert, Route: c.Route, New: row, Index: c.Index}
+	insert := plan.Change{Op: trail.OpInsert, Blind: true, Route: c.Route, New: row, Index: c.Index}
 	handles := d.branch().Rule.Options.HandleCollisions
 	if unmapped != nil && handles && c.Moves() { // no whole row is needed if the new key is there
 		return a.overwrite(ctx, c, unmapped)

@@ -28,6 +28,13 @@ const (
 // times as large as the last, which is about how much faster reading is.
 const firstBatchBytes = 1 << 20
 
+// For a while after a deadlock with the target's own users, batches are small. One
+// that holds its locks for seconds could lose the same way each time it is tried.
+const (
+	waryFor = 10 * time.Second
+	waryOps = 100
+)
+
 // errStop ends a feed that has reached its bounds.
 var errStop = errors.New("stop")
 
@@ -62,7 +69,8 @@ type feed struct {
 	// prepare, if set, works on each batch before it is handed over.
 	prepare func(*batch)
 	// held is how many batches the consumer may have at a time.
-	held int
+	held       int
+	deadlocked time.Time
 
 	tuned            *paramfile.File // what the next two were worked out from
 	maxOps, maxBytes int
@@ -213,6 +221,8 @@ func (f *feed) end(ctx context.Context, rec *trail.Record) error {
 	// A new label of an enum cannot be used until it is committed.
 	if f.splitting || b.alters || len(b.changes) >= f.maxOps || b.bytes >= f.room {
 		b.piece, b.full = f.splitting, true
+		f.send()
+	} else if !f.deadlocked.IsZero() && len(b.changes) >= waryOps && time.Since(f.deadlocked) < waryFor {
 		f.send()
 	}
 	f.splitting, f.discarding, f.begun, f.read, f.inPart, f.beater = false, false, false, 0, 0, ""

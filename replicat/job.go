@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/conflict"
 	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/home"
@@ -50,15 +51,16 @@ type job struct {
 	// positioned is set for a group of a home. Its start has been approved, and is kept there.
 	positioned bool
 
-	env       *mapping.Env
-	discards  *report.Discards
-	verdict   verdict
-	badRows   int
-	filter    *filter
-	patient   bool // a large transaction was rejected before its end had been read
-	progress  *tracker
-	tail      trail.Tail    // how the files end
-	stoppedAt *trail.Commit // the transaction that until kept out
+	env        *mapping.Env
+	discards   *report.Discards
+	verdict    verdict
+	badRows    int
+	filter     *filter
+	patient    bool // a large transaction was rejected before its end had been read
+	deadlocked time.Time
+	progress   *tracker
+	tail       trail.Tail    // how the files end
+	stoppedAt  *trail.Commit // the transaction that until kept out
 }
 
 func newJob(files trail.Files, p *live.Process, s scope) *job {
@@ -149,6 +151,12 @@ func (j *job) connection(ctx context.Context) error {
 		return err
 	}
 	own, err := j.resume(ctx, target, info)
+	if err == nil && j.scope.watches() {
+		err = target.EnsureConflictLog(ctx)
+	}
+	if err == nil {
+		err = target.Tag(ctx, j.running.Loops.Tag, j.group)
+	}
 	if err != nil {
 		return err
 	}
@@ -162,7 +170,10 @@ func (j *job) connection(ctx context.Context) error {
 			return err
 		}
 	}
-	a := &applier{target: target, drafter: d, live: j.live, orders: j.live.Orders(), progress: j.progress, discards: j.discards, verdict: &j.verdict, badRows: &j.badRows, log: j.log}
+	a := &applier{
+		target: target, drafter: d, live: j.live, orders: j.live.Orders(), progress: j.progress, discards: j.discards, verdict: &j.verdict, badRows: &j.badRows, log: j.log,
+		writer: conflict.Writer{Group: j.group, Source: info.Source},
+	}
 	lanes := j.lanesFor(target)
 	c := &crew{
 		applier: a, open: func() []*lane { return j.openLanes(ctx, target, lanes) },
@@ -171,6 +182,9 @@ func (j *job) connection(ctx context.Context) error {
 	j.live.Ready()
 	defer j.live.Gate.Leave()
 	err = j.read(ctx, own, max(lanes, 1), func(b *batch) { d.drafted(ctx, b) }, func(in inbox) error { return c.work(ctx, in) })
+	if session.Code(err) == session.Deadlock {
+		j.deadlocked = time.Now()
+	}
 	if errors.Is(err, errStop) {
 		return nil
 	}
@@ -223,7 +237,7 @@ func (j *job) checkTargets(ctx context.Context, target *postgres.Target) error {
 func (j *job) read(ctx context.Context, own checkpoint.Row, held int, prepare func(*batch), consume func(inbox) error) error {
 	f := &feed{
 		files: j.files, reader: trail.NewReader(j.files, trail.After(j.startFrom(own))), wanted: j.filter.takes, bounds: j.bounds, follow: j.follow, patient: j.patient,
-		live: j.live, progress: j.progress, prepare: prepare, held: held, maxPart: j.running.MaxTransOps, delay: j.running.Delay, done: j.partlyDone(own),
+		live: j.live, progress: j.progress, prepare: prepare, held: held, maxPart: j.running.MaxTransOps, delay: j.running.Delay, done: j.partlyDone(own), deadlocked: j.deadlocked,
 	}
 	defer f.reader.Close()
 	err := f.serve(ctx, consume)

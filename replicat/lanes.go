@@ -37,7 +37,10 @@ func (j *job) openLanes(ctx context.Context, lead *postgres.Target, n int) []*la
 				return err
 			}
 			lanes[i] = &lane{target: target}
-			return target.Follow(ctx, lead, i+1)
+			if err := target.Follow(ctx, lead, i+1); err != nil {
+				return err
+			}
+			return target.Tag(ctx, j.running.Loops.Tag, j.group)
 		})
 	}
 	err := all.Wait()

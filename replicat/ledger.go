@@ -2,10 +2,12 @@ package replicat
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/stats"
+	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -27,7 +29,8 @@ type note struct {
 	// cause is for the discard file, if the change goes there.
 	how, cause string
 	// to is the target that it failed on, if it was one in particular.
-	to trail.Name
+	to       trail.Name
+	conflict *plan.Conflict
 	// others is how many more changes of the table went the same way.
 	others int
 	// badRow is its number under MAXBADROWS, if that has spared it.
@@ -83,7 +86,10 @@ func (a *applier) noteEvents(events ...note) error {
 
 // record makes the batch's notes final. It precedes the commit, so a crash can
 // repeat an entry of the discard file, and never lose one.
-func (a *applier) record(b *batch) error {
+func (a *applier) record(ctx context.Context, target *postgres.Target, b *batch) error {
+	if err := a.logConflicts(ctx, target, b); err != nil {
+		return err
+	}
 	l := &a.ledger
 	for _, n := range l.notes {
 		table := b.changes[n.index].subject()

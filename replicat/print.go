@@ -16,6 +16,9 @@ func (j *job) print(ctx context.Context, w io.Writer) error {
 	if len(j.running.Scripts) > 0 || j.scope.any(func(o *rule.Options) bool { return len(o.Lookups) > 0 || o.Events&^rule.IgnoreRecord != 0 }) {
 		return errors.New("a script cannot do what SQLEXEC and EVENTACTIONS ask: replay with --to, or with a file that has neither")
 	}
+	if j.scope.watches() || j.running.Loops.Tag != "" {
+		return errors.New("a script cannot do what COMPARECOLS, RESOLVECONFLICT and SETTAG ask: replay with --to, or with a file that has none of them")
+	}
 	if j.scope.any(func(o *rule.Options) bool {
 		return len(o.Responses) > 0 || o.HandleCollisions || o.OverrideDuplicates || o.InsertMissingUpdates
 	}) {

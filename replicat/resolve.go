@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trailgate/trailgate/internal/conflict"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/retry"
@@ -21,6 +22,8 @@ type delivery struct {
 	index  int
 	fan    *fan
 	output mapping.Output
+	// refused is the target's last answer to it.
+	refused error
 }
 
 func (d *delivery) branch() *mapping.Branch { return d.fan.branches[d.output.Branch] }
@@ -42,7 +45,7 @@ func (r *router) deliver(ctx context.Context, b *batch, index int, f *fan, failu
 	r.turnTo(b, index, failure)
 	outputs, err := r.env.Map(ctx, f.branches, nil)
 	for _, out := range outputs {
-		all = append(all, delivery{b, index, f, out})
+		all = append(all, delivery{batch: b, index: index, fan: f, output: out})
 	}
 	return all, err
 }
@@ -78,6 +81,7 @@ func (a *applier) resolveDelivery(ctx context.Context, d *delivery) error {
 		}
 		response := d.branch().Rule.Options.Responses.To(failure.Code, rule.Default)
 		if response.Action != rule.RetryOp || failure.Fatal || !a.alone || tries == response.Retries || d.output.Err != nil {
+			a.ledger.addUnresolved(d.refused, "REPERROR "+response.Action.String(), conflict.Existing)
 			return a.respond(ctx, d, failure, response)
 		}
 		a.log.Warn("trying a change again", "in", response.Delay, "cause", failure)
@@ -169,9 +173,14 @@ func (a *applier) applyDelivery(ctx context.Context, d *delivery) (*mapping.Erro
 	}
 	c := d.fan.changeOf(d.index, &d.output)
 	err := a.applyAlone(ctx, c)
+	// No lock keeps a missing row from being inserted by someone else. The next look finds it.
+	for tries := 0; tries < 3 && c.Watched() && session.Code(err) == session.UniqueViolation; tries++ {
+		err = a.applyAlone(ctx, c)
+	}
 	if isRejection(err) {
 		err = a.collide(ctx, d, c, err)
 	}
+	d.refused = err
 	failure, ofTarget := errors.AsType[*postgres.Failure](err)
 	unmapped, ofMapping := errors.AsType[*mapping.Error](err)
 	switch {
@@ -189,6 +198,7 @@ func (a *applier) applyDelivery(ctx context.Context, d *delivery) (*mapping.Erro
 func (a *applier) applyAlone(ctx context.Context, changes ...plan.Change) error {
 	err := a.target.Try(ctx, isRejection, func() error { return a.target.Apply(ctx, plan.InOrder(changes)) })
 	if err == nil {
+		a.ledger.addConflicts(a.target.Conflicts()...)
 		a.ledger.counts = countRouted(a.ledger.counts, changes)
 	}
 	return err

@@ -123,6 +123,13 @@ func (r *router) bind(table *trail.Table, ways ...way) (*fan, error) {
 			if route, err = r.destination.Route(branch.Layout, w.table); err != nil {
 				return nil, err
 			}
+			blindSpot, err := watchRoute(route, branch)
+			if err != nil {
+				return nil, err
+			}
+			if blindSpot.Message != "" {
+				r.env.WarnOnce(blindSpot.Message)
+			}
 			o := &w.Rule.Options
 			route.History = o.InsertAll || o.InsertUpdates || o.InsertDeletes
 			route.Tolerate(o.HandleCollisions || o.OverrideDuplicates, o.HandleCollisions && !o.InsertMissingUpdates, o.HandleCollisions)

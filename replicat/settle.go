@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
@@ -44,6 +45,7 @@ func (a *applier) runSteps(ctx context.Context, target *postgres.Target, b *batc
 	for _, c := range target.Collisions() {
 		a.ledger.addCollision(c)
 	}
+	a.ledger.addConflicts(target.Conflicts()...)
 	a.ledger.counts = append(a.ledger.counts, b.draft.counts...)
 	return nil
 }
@@ -72,8 +74,8 @@ func (a *applier) settle(ctx context.Context, b *batch, start, end int) error {
 	for window := end - start; start < end; {
 		window = min(window, end-start)
 		var err error
+		notes := len(a.ledger.notes)
 		if window == 1 && a.reconsidered {
-			notes := len(a.ledger.notes)
 			if err := a.resolve(ctx, b, start); err != nil {
 				return err
 			}
@@ -87,7 +89,9 @@ func (a *applier) settle(ctx context.Context, b *batch, start, end int) error {
 		switch _, isEvent := errors.AsType[*interruption](err); {
 		case err == nil:
 			start, window = start+window, 2*window
-			if suspect != nil && start >= suspectUntil {
+			if slices.ContainsFunc(a.ledger.notes[notes:], func(n note) bool { return n.conflict != nil }) {
+				suspect = nil
+			} else if suspect != nil && start >= suspectUntil {
 				a.drafter.stopFolding(*suspect)
 				suspect = nil
 			}

@@ -46,6 +46,12 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File, layouts
 	if v.all, err = target.CheckOwnTables(ctx, checkpoint.TableOf(saved.Table, params), !params.Running.NoHeartbeat, j.lanesFor(target) > 0 && params.Apply.Parallelism > 0); err != nil {
 		return nil, err
 	}
+	if j.scope.watches() {
+		v.add(finding.In(target.CheckConflictLog(ctx))...)
+	}
+	if j.running.Loops.Tag != "" {
+		v.add(finding.In(target.CheckOrigin(ctx))...)
+	}
 	for _, layout := range layouts {
 		if err := v.check(ctx, layout); err != nil {
 			return v.all, err
@@ -118,7 +124,14 @@ func (v *validator) checkWay(ctx context.Context, layout *trail.Table, w way) er
 	ofRole, err := v.target.CheckRole(ctx, w.table, rightsFor(w.Rule))
 	v.add(ofRole...)
 	route, unrouted := plan.NewRoute(branch.Layout, v.checkColumns(branch, w))
-	if v.add(finding.In(unrouted)...); unrouted == nil && indexSQL(route, branch) != "" {
+	if v.add(finding.In(unrouted)...); unrouted != nil {
+		return err
+	}
+	blindSpot, unwatched := watchRoute(route, branch)
+	if v.add(finding.In(unwatched)...); blindSpot.Message != "" {
+		v.add(blindSpot)
+	}
+	if indexSQL(route, branch) != "" {
 		v.add(finding.Warn(indexSQL(route, branch), "%s has no index for the key in use, so updates and deletes scan it", w.Target))
 	}
 	return err

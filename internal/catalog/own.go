@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -25,6 +26,36 @@ func SchemaSQL(ctx context.Context, conn *pgx.Conn, schema string) (string, erro
 		return "", err
 	}
 	return "CREATE SCHEMA " + session.Identifier(schema) + "; ", nil
+}
+
+// CreateOwn runs a statement that makes one of Trailgate's tables, and makes its schema if need be.
+func CreateOwn(ctx context.Context, conn *pgx.Conn, schema, statement string) error {
+	first, err := SchemaSQL(ctx, conn, schema)
+	if err == nil {
+		_, err = conn.Exec(ctx, first+statement)
+	}
+	switch session.Code(err) {
+	case session.UniqueViolation, "42P06", "42P07", session.DuplicateObject: // another group was quicker
+		return fmt.Errorf("%w: %w", session.ErrInterrupted, err)
+	}
+	return err
+}
+
+// GrantCreateSQL returns the statements that let a role make and use tables in a schema.
+func GrantCreateSQL(schema, role string) string {
+	return fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %[1]s; GRANT USAGE, CREATE ON SCHEMA %[1]s TO %[2]s", session.Identifier(schema), session.Identifier(role))
+}
+
+// MissingRightToCreate returns GrantCreateSQL if the session's role needs it, or "".
+func MissingRightToCreate(ctx context.Context, conn *pgx.Conn, schema string) (string, error) {
+	var may bool
+	err := conn.QueryRow(ctx, `
+		SELECT coalesce((SELECT has_schema_privilege(oid, 'CREATE') AND has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = $1::text),
+		                has_database_privilege(current_database(), 'CREATE'))`, schema).Scan(&may)
+	if may || err != nil {
+		return "", err
+	}
+	return GrantCreateSQL(schema, conn.Config().User), nil
 }
 
 // MissingGrants returns the statements that give the session's role those of the

@@ -46,9 +46,14 @@ func CreateSQL(table trail.Name) string {
 )`
 }
 
-// GrantSQL returns the statements that let a role make and use a table.
-func GrantSQL(table trail.Name, role string) string {
-	return fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %[1]s; GRANT USAGE, CREATE ON SCHEMA %[1]s TO %[2]s", session.Identifier(table.Schema), session.Identifier(role))
+// TouchSQL returns statements that change a table and leave it as it was. They mark a transaction
+// for FILTERTABLE without taking a group's row. Transactions with one key wait for each other.
+func TouchSQL(table trail.Name, group, key string) []string {
+	name, group, key := session.Table(table), session.Literal(group), session.Literal(key)
+	return []string{
+		fmt.Sprintf(`INSERT INTO %s (group_name, trail_id, version, source_tables, target_tables, commit_position) VALUES (%s, %s, %d, '{}', '{}', '')`, name, group, key, Version),
+		fmt.Sprintf(`DELETE FROM %s WHERE group_name = %s AND trail_id = %s`, name, group, key),
+	}
 }
 
 // Row is how far a group has applied a trail.
@@ -88,14 +93,7 @@ func Ensure(ctx context.Context, conn *pgx.Conn, table trail.Name) (made bool, e
 	if exists, err := Exists(ctx, conn, table); exists || err != nil {
 		return false, err
 	}
-	schema, err := catalog.SchemaSQL(ctx, conn, table.Schema)
-	if err == nil {
-		_, err = conn.Exec(ctx, schema+CreateSQL(table))
-	}
-	switch session.Code(err) {
-	case session.UniqueViolation, "42P06", "42P07", session.DuplicateObject: // another group was quicker
-		return false, fmt.Errorf("%w: %w", session.ErrInterrupted, err)
-	}
+	err = catalog.CreateOwn(ctx, conn, table.Schema, CreateSQL(table))
 	return err == nil, err
 }
 

@@ -96,6 +96,7 @@ type comparison struct {
 	crew           *crew
 	hasher         hasher
 	writers        *writers
+	marks          marks
 }
 
 // Run compares the tables. A table that cannot be compared is part of the result, and no error.

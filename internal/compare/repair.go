@@ -169,7 +169,8 @@ func (j *job) repair(ctx context.Context, w *worker, batch []*suspect, replace b
 	const attempts = 5
 	for attempt := 1; ; attempt++ {
 		var done []*suspect
-		if done, moved, err = j.transact(ctx, w, batch, replace); err == nil {
+		err = j.marks.around(ctx, w, func() (err error) { done, moved, err = j.transact(ctx, w, batch, replace); return err })
+		if err == nil {
 			for _, s := range done {
 				j.recordRepaired(s)
 			}
@@ -187,7 +188,7 @@ func (j *job) repair(ctx context.Context, w *worker, batch []*suspect, replace b
 // transact holds off the table's writers, and only then makes sure that the rows are as they were
 // confirmed. No change to them is in flight at that moment, and any later one is applied after the repair.
 func (j *job) transact(ctx context.Context, w *worker, batch []*suspect, replace bool) (done, moved []*suspect, err error) {
-	for _, sql := range j.fence() {
+	for _, sql := range append(j.fence(), j.marks.statements(j.table.Name.String())...) {
 		if err := w.exec(ctx, atTarget, sql); err != nil {
 			return nil, nil, err
 		}

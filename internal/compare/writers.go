@@ -94,10 +94,13 @@ func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pai
 	if len(ws.doubts) > 0 && c.Repair && !c.Force {
 		return nil, fmt.Errorf("a repair could collide with changes that are yet to be applied, since %s. If none are, FORCE or --force repairs all the same", ws.doubts[0])
 	}
+	if c.Repair && !c.DryRun && to.slots {
+		err = c.marks.find(ctx, w, ws.all, append([]*paramfile.File{c.Replicat}, c.Neighbours...))
+	}
 	for i, doubt := range ws.doubts {
 		ws.doubts[i] = "changes that are yet to be applied may show as differences, since " + doubt
 	}
-	return ws, nil
+	return ws, err
 }
 
 // standing is a database's part in replication.

@@ -59,7 +59,7 @@ func (p *Process) do(r control.Request) (string, error) {
 		p.stop()
 		return "Request processed.", nil
 	case control.Report:
-		p.Log.Block("statistics", p.Stats.Read(time.Now(), false).Lines(stats.Rate{}))
+		p.Log.Block("statistics", p.Stats.Read(time.Now(), false).Lines(stats.Rate{}, false))
 		return "The statistics are in the report.", nil
 	case control.Suspend:
 		if p.Gate.Close(); !p.Gate.drain(control.Patience / 2) {

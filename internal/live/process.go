@@ -69,7 +69,7 @@ func Run(ctx context.Context, h home.Home, kind paramfile.Process, name string, 
 	}
 	p.Log.Close()
 	if sheet := p.Stats.Read(time.Now(), false); len(sheet.Tables) > 0 {
-		p.Log.Block("statistics", sheet.In([]stats.Period{stats.Total}).Lines(stats.Rate{}))
+		p.Log.Block("statistics", sheet.In([]stats.Period{stats.Total}).Lines(stats.Rate{}, false))
 	}
 	if err == nil || errors.Is(err, context.Canceled) {
 		p.Log.Record(hclog.Info, string(kind)+" stopped normally")

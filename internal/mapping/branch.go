@@ -97,16 +97,30 @@ func (b *Branch) warnOfUnlogged() {
 			needed = append(needed, c.columns...)
 		}
 	}
-	var names []string
-	for i, c := range b.table.Columns {
-		if !c.InIdentity && slices.Contains(needed, i) {
-			names = append(names, c.Name)
-		}
-	}
-	if len(names) > 0 && !b.table.Loaded {
+	if names := b.unlogged(needed); len(names) > 0 && !b.table.Loaded {
 		b.env.WarnOnce(fmt.Sprintf("the statement needs old values that the source does not log, for updates or deletes: run ADD TRANDATA %s ALLCOLS", b.table.Name),
 			"statement", b.Rule.Where, "columns", strings.Join(names, ", "))
 	}
+}
+
+func (b *Branch) unlogged(columns []int) (names []string) {
+	for i, c := range b.table.Columns {
+		if !c.InIdentity && slices.Contains(columns, i) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// Unlogged returns the source's columns whose old values are not logged, and that the wanted output columns read.
+func (b *Branch) Unlogged(wanted func(column int) bool) []string {
+	var read []int
+	for i, c := range b.shape.columns {
+		if wanted(i) && !c.volatile {
+			read = append(read, c.columns...)
+		}
+	}
+	return b.unlogged(read)
 }
 
 // Plain reports whether the branch passes every change on as it is.

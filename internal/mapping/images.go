@@ -47,7 +47,7 @@ func (b *Branch) bindTrailLayout() error {
 	if (drops.befores || drops.unchangedBefores || drops.deleted) && layout.Identity == trail.IdentityFull {
 		layout.Identity, layout.Columns = trail.IdentityIndex, slices.Clone(layout.Columns)
 		for i, c := range layout.Columns {
-			layout.Columns[i].InIdentity = c.Key || !drops.deleted || b.options.Conflicts.Delete.Has(c.Name, false)
+			layout.Columns[i].InIdentity = c.Key || !drops.deleted || b.options.Conflicts.Delete.Has(c.Name, false) || b.options.Conflicts.Update.Has(c.Name, true)
 		}
 	}
 	if layout.Name, layout.Ancestors = b.Target, b.Above; len(b.Above) == 0 {

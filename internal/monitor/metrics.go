@@ -9,7 +9,9 @@ import (
 
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/stats"
+	"github.com/trailgate/trailgate/paramfile"
 )
 
 // metric is a row of the one table from which metrics are collected and the reference page is written.
@@ -47,6 +49,14 @@ var metrics = []metric{
 	}},
 	{"trailgate_bytes_total", "", "The bytes of those changes' values.", ofLive(func(h *ops.Health) float64 { return float64(total(h).Bytes) })},
 	{"trailgate_discards_total", "", "Changes that it has discarded.", ofLive(func(h *ops.Health) float64 { return float64(total(h).Discards) })},
+	{"trailgate_conflicts_total", "type resolved", "Conflicts that a Replicat has recorded, such as updaterowexists. Resolved is false unless RESOLVECONFLICT dealt with them.", func(h *ops.Health, emit emitter) {
+		if c := total(h); h.Live != nil && h.Process == paramfile.Replicat {
+			for kind, name := range rule.ConflictNames {
+				emit(float64(c.Resolved[kind]), strings.ToLower(name), "true")
+				emit(float64(c.Unresolved[kind]), strings.ToLower(name), "false")
+			}
+		}
+	}},
 	{"trailgate_batch_fallbacks_total", "", "Batches that the target rejected, and that were applied again in parts.", ofLive(func(h *ops.Health) float64 { return float64(h.Live.Fallbacks) })},
 	{"trailgate_slot_usable", "slot", "0 if the source has lost or invalidated an Extract's slot. Absent if the source does not answer.", func(h *ops.Health, emit emitter) {
 		if h.Slot != nil {

@@ -100,7 +100,7 @@ func (m *mover) rehearse(ctx context.Context, s *dump.Schema, filled []trail.Nam
 		defer func() { _, _ = conn.Exec(ctx, "ROLLBACK") }() // closing would do it too, but without waiting
 		if _, err := checkpoint.Ensure(ctx, conn, checkpoint.Default); session.Code(err) == session.InsufficientPrivilege {
 			return fmt.Errorf("the target's role may not create the Replicat's checkpoint table (%w): have the database's owner run %s",
-				err, checkpoint.GrantSQL(checkpoint.Default, conn.Config().User))
+				err, catalog.GrantCreateSQL(checkpoint.Default.Schema, conn.Config().User))
 		} else if err != nil {
 			return fmt.Errorf("the target cannot be written to: %w", err)
 		}

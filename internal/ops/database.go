@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -72,7 +72,7 @@ func (d Database) explainRights(err error, table trail.Name) error {
 	if session.Code(err) != session.InsufficientPrivilege {
 		return err
 	}
-	return fmt.Errorf("%w. DBLOGIN as the database's owner, or have them run\n    %s", err, checkpoint.GrantSQL(table, d.conn.Config().User))
+	return fmt.Errorf("%w. DBLOGIN as the database's owner, or have them run\n    %s", err, catalog.GrantCreateSQL(table.Schema, d.conn.Config().User))
 }
 
 func (d Database) strings(ctx context.Context, query string, args ...any) ([]string, error) {

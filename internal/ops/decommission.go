@@ -10,9 +10,11 @@ import (
 	"github.com/trailgate/trailgate/extract"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/conflict"
 	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/replorigin"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -104,6 +106,10 @@ func (d Database) decommissionReplicat(ctx context.Context, result *Remains) err
 	}
 	more, err := d.replicatRows(ctx, own, others, result)
 	steps = append(steps, more...)
+	if err == nil && !slices.ContainsFunc(others, func(r checkpoint.Row) bool { return r.Group == g.Name }) {
+		more, err = d.dropOrigins(ctx, result)
+		steps = append(steps, more...)
+	}
 	if err == nil {
 		more, err = d.dropCheckpointTable(ctx, saved.Table, others, result)
 	}
@@ -140,6 +146,23 @@ func (d Database) replicatRows(ctx context.Context, own, others []checkpoint.Row
 	return steps, err
 }
 
+// dropOrigins leaves the log of conflicts, which may be all that is left of some rows.
+func (d Database) dropOrigins(ctx context.Context, result *Remains) (steps []removal, err error) {
+	if exists, err := catalog.Exists(ctx, d.conn, conflict.Log); err != nil {
+		return nil, err
+	} else if exists {
+		result.Left = append(result.Left, conflict.Log.String()+", which is the record of conflicts; DROP TABLE removes it")
+	}
+	if d.isYugabyte() {
+		return nil, nil
+	}
+	names, err := replorigin.Of(ctx, d.conn, result.Name)
+	for _, name := range names {
+		steps = append(steps, removal{"replication origin " + name, func() error { return replorigin.Drop(ctx, d.conn, name) }})
+	}
+	return steps, err
+}
+
 // dropCheckpointTable takes Trailgate's schema along, unless that has more in it or was given rights by hand.
 func (d Database) dropCheckpointTable(ctx context.Context, table trail.Name, others []checkpoint.Row, result *Remains) ([]removal, error) {
 	if exists, err := checkpoint.Exists(ctx, d.conn, table); !exists || err != nil {
@@ -149,11 +172,16 @@ func (d Database) dropCheckpointTable(ctx context.Context, table trail.Name, oth
 		result.Left = append(result.Left, table.String()+", which has the checkpoints of others")
 		return nil, nil
 	}
-	var owned, alone bool
+	var owned, alone, read bool
 	err := d.conn.QueryRow(ctx, `
 		SELECT pg_has_role(c.relowner, 'USAGE') AND c.relacl IS NULL,
-		       pg_has_role(n.nspowner, 'USAGE') AND n.nspacl IS NULL AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = n.oid AND objid <> c.oid)
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1::text AND c.relname = $2::text`, table.Schema, table.Table).Scan(&owned, &alone)
+		       pg_has_role(n.nspowner, 'USAGE') AND n.nspacl IS NULL AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = n.oid AND objid <> c.oid),
+		       EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1::text AND c.relname = $2::text`, table.Schema, table.Table).Scan(&owned, &alone, &read)
+	if read {
+		result.Left = append(result.Left, table.String()+", which the FILTERTABLE of an Extract here may name; DELETE CHECKPOINTTABLE drops it")
+		return nil, nil
+	}
 	if err != nil || !owned {
 		result.Left = append(result.Left, table.String()+", which belongs to another role or has grants; DELETE CHECKPOINTTABLE drops it")
 		return nil, err

@@ -64,6 +64,9 @@ func (a Admin) Validate(ctx context.Context, g Group) (all []finding.Finding) {
 	if all = append(all, finding.In(err)...); g.Process == paramfile.Extract && !saved.LoadOnly {
 		all = append(all, a.validateSlot(ctx, g)...)
 	}
+	if err == nil && !saved.LoadOnly {
+		all = append(all, a.validateTwoWay(ctx, g)...)
+	}
 	return all
 }
 

@@ -113,3 +113,18 @@ func (m Method) Prefers(order int) bool {
 	}
 	return m == Overwrite
 }
+
+// Converge reports whether two sites that resolve a conflict in these ways end with the same row, ties aside.
+func Converge(here, there []Resolution) bool {
+	sorted := func(columns []string) []string { return slices.Sorted(slices.Values(columns)) }
+	return len(here) == len(there) && !slices.ContainsFunc(here, func(a Resolution) bool {
+		return !slices.ContainsFunc(there, func(b Resolution) bool {
+			// What is the incoming row at one site is the existing one at the other.
+			opposite := a.Method.Prefers(1) != b.Method.Prefers(-1) && a.Method.Prefers(-1) != b.Method.Prefers(1) && !(a.Method.Prefers(0) && b.Method.Prefers(0))
+			if a.Method == UseDelta || b.Method == UseDelta {
+				opposite = a.Method == b.Method
+			}
+			return opposite && slices.Equal(a.By, b.By) && slices.Equal(sorted(a.Columns), sorted(b.Columns))
+		})
+	})
+}

@@ -1,7 +1,6 @@
 package rule
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -24,8 +23,8 @@ const AnyTag = "+"
 
 // OriginOf names the replication origin of one of a writer's sessions. Origins
 // belong to a whole server, and each serves one session at a time.
-func OriginOf(tag, writer, database string, session int) string {
-	return fmt.Sprintf("%s%s:%s:%d", tagPrefix(tag), writer, database, session)
+func OriginOf(tag, writer, database, session string) string {
+	return tagPrefix(tag) + writer + ":" + database + ":" + session
 }
 
 func tagPrefix(tag string) string { return "trailgate:" + tag + ":" }

@@ -6,7 +6,7 @@ func TestOriginsAreExcludedByPatternOrTag(t *testing.T) {
 	l := Loops{Tags: []string{"00"}, Origins: []string{"sp_deny_*", "job", "a*b*b"}}
 	for origin, want := range map[string]bool{
 		"": false, "sp_deny_": true, "sp_deny_1": true, "SP_DENY_1": false, "job": true, "jobs": false, "ab": false, "abb": true, "a/b/cb": true,
-		OriginOf("00", "r", "shop", 1): true, OriginOf("001", "r", "shop", 1): false,
+		OriginOf("00", "r", "shop", "1"): true, OriginOf("001", "r", "shop", "1"): false,
 	} {
 		if l.Excludes(origin) != want {
 			t.Errorf("%q: want %v", origin, want)

@@ -11,23 +11,25 @@ import (
 
 // SQLSTATEs that callers tell apart.
 const (
-	FeatureNotSupported      = "0A000"
-	CharacterNotInRepertoire = "22021"
-	UntranslatableCharacter  = "22P05"
-	UniqueViolation          = "23505"
-	ExclusionViolation       = "23P01"
-	InvalidPassword          = "28P01"
-	UndefinedSchema          = "3F000"
-	InsufficientPrivilege    = "42501"
-	DuplicateObject          = "42710"
-	UndefinedTable           = "42P01"
-	UndefinedFunction        = "42883"
-	UndefinedObject          = "42704"
-	ProgramLimitExceeded     = "54000"
-	ObjectInUse              = "55006"
-	LockNotAvailable         = "55P03"
-	UndefinedFile            = "58P01"
-	InternalError            = "XX000"
+	FeatureNotSupported        = "0A000"
+	CharacterNotInRepertoire   = "22021"
+	UntranslatableCharacter    = "22P05"
+	UniqueViolation            = "23505"
+	ExclusionViolation         = "23P01"
+	InvalidPassword            = "28P01"
+	UndefinedSchema            = "3F000"
+	Deadlock                   = "40P01"
+	InsufficientPrivilege      = "42501"
+	DuplicateObject            = "42710"
+	UndefinedTable             = "42P01"
+	UndefinedFunction          = "42883"
+	UndefinedObject            = "42704"
+	ConfigurationLimitExceeded = "53400"
+	ProgramLimitExceeded       = "54000"
+	ObjectInUse                = "55006"
+	LockNotAvailable           = "55P03"
+	UndefinedFile              = "58P01"
+	InternalError              = "XX000"
 )
 
 // Code returns the SQLSTATE of err, or "" if no server reported it.
@@ -49,7 +51,7 @@ func Transient(err error) bool {
 	}
 	switch code := Code(err); code {
 	case "":
-	case "40001", "40P01", LockNotAvailable, // conflicts
+	case "40001", Deadlock, LockNotAvailable, // conflicts
 		"57014", "57P01", "57P02", "57P03", "57P05", "25P03", // cancelled, shutting down, starting
 		"53100", "53300", // a full disk, too many connections
 		"25006": // a primary that has become a standby

@@ -63,7 +63,7 @@ type Rate struct {
 }
 
 // Lines keeps GoldenGate's layout, which scripts parse.
-func (s Sheet) Lines(rate Rate) []string {
+func (s Sheet) Lines(rate Rate, conflicts bool) []string {
 	if len(s.Tables) == 0 {
 		return []string{"No active replication maps."}
 	}
@@ -82,23 +82,24 @@ func (s Sheet) Lines(rate Rate) []string {
 		}
 		for _, period := range Periods {
 			if counts, shown := t.Counts[period]; shown {
-				lines = append(lines, s.block(period, counts, rate)...)
+				lines = append(lines, s.block(period, counts, rate, conflicts)...)
 			}
 		}
 	}
 	return append(lines, "End of Statistics.")
 }
 
-func (s Sheet) block(period Period, c Counts, rate Rate) []string {
+func (s Sheet) block(period Period, c Counts, rate Rate, conflicts bool) []string {
 	since := s.Since[period]
 	lines := []string{fmt.Sprintf("*** %s statistics since %s ***", strings.ToUpper(string(period[:1]))+string(period[1:]), since.Local().Format(time.DateTime))}
-	add := func(label string, n int64) {
+	line := func(label string, n int64) {
 		value := float64(n)
 		if rate.Per > 0 {
 			label, value = label+"/"+rate.Name, value*rate.Per.Seconds()/max(s.Taken.Sub(since).Seconds(), 1)
 		}
-		lines = append(lines, fmt.Sprintf("    Total %-22s %18.2f", label, value))
+		lines = append(lines, fmt.Sprintf("    %s %*.2f", label, 46-len(label), value))
 	}
+	add := func(label string, n int64) { line("Total "+label, n) }
 	add("inserts", c.Inserts)
 	add("updates", c.Updates)
 	add("deletes", c.Deletes)
@@ -107,6 +108,9 @@ func (s Sheet) block(period Period, c Counts, rate Rate) []string {
 		add("truncates", c.Truncates)
 	}
 	add("discards", c.Discards)
-	add("operations", c.Operations())
+	if add("operations", c.Operations()); conflicts {
+		lines = append(lines, "")
+		c.conflictLines(line)
+	}
 	return append(lines, "")
 }

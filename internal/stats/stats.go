@@ -26,6 +26,9 @@ type Counts struct {
 	Truncates int64 `json:"truncates"`
 	Discards  int64 `json:"discards"`
 	Bytes     int64 `json:"bytes"`
+	// Resolved conflicts are those that RESOLVECONFLICT has dealt with.
+	Resolved   Conflicts `json:"resolved_conflicts,omitzero"`
+	Unresolved Conflicts `json:"unresolved_conflicts,omitzero"`
 }
 
 // Count adds a change.
@@ -49,12 +52,15 @@ func (c *Counts) Count(op trail.Op, before, after []trail.Value) {
 }
 
 // Plus returns the sum.
-func (c Counts) Plus(d Counts) Counts {
-	return Counts{c.Inserts + d.Inserts, c.Updates + d.Updates, c.Deletes + d.Deletes, c.Truncates + d.Truncates, c.Discards + d.Discards, c.Bytes + d.Bytes}
-}
+func (c Counts) Plus(d Counts) Counts { return c.plus(1, d) }
 
-func (c Counts) minus(d Counts) Counts {
-	return c.Plus(Counts{-d.Inserts, -d.Updates, -d.Deletes, -d.Truncates, -d.Discards, -d.Bytes})
+func (c Counts) minus(d Counts) Counts { return c.plus(-1, d) }
+
+func (c Counts) plus(times int64, d Counts) Counts {
+	return Counts{
+		c.Inserts + times*d.Inserts, c.Updates + times*d.Updates, c.Deletes + times*d.Deletes, c.Truncates + times*d.Truncates, c.Discards + times*d.Discards, c.Bytes + times*d.Bytes,
+		c.Resolved.plus(times, d.Resolved), c.Unresolved.plus(times, d.Unresolved),
+	}
 }
 
 // Operations leaves out the discards.

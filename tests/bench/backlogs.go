@@ -31,6 +31,7 @@ type sample struct {
 	text, binary             float64 // the subscription, end to end
 	decoding, copying        float64 // the servers by themselves
 	capture, replay, mapped  float64
+	watched                  float64
 	single, parallel         float64
 	distant, distantParallel float64
 	endToEnd                 passage
@@ -137,12 +138,7 @@ func (b *backlog) replays(ctx context.Context, run int, s *sample) (err error) {
 	r := b.rig(fmt.Sprint("apart", run))
 	replay := func(seconds *float64, target, params string) {
 		if err == nil {
-			err = os.WriteFile(filepath.Join(r.Home, "replay.prm"), []byte(params), 0o600)
-		}
-		if err == nil {
-			*seconds, err = b.onFreshTarget(ctx, func() (time.Duration, error) {
-				return timeProgram(ctx, r, "replay", rig.Trail, "--to", target, "--params", "replay.prm")
-			})
+			*seconds, err = b.timeReplay(ctx, r, target, params)
 		}
 	}
 	if replay(&s.replay, r.Target, plain); b.maps != "" {
@@ -163,6 +159,15 @@ func (b *backlog) replays(ctx context.Context, run int, s *sample) (err error) {
 	replay(&s.distant, far, single)
 	replay(&s.distantParallel, far, parallel)
 	return err
+}
+
+func (st *stage) timeReplay(ctx context.Context, r rig.Rig, target, params string) (float64, error) {
+	if err := os.WriteFile(filepath.Join(r.Home, "replay.prm"), []byte(params), 0o600); err != nil {
+		return 0, err
+	}
+	return st.onFreshTarget(ctx, func() (time.Duration, error) {
+		return timeProgram(ctx, r, "replay", rig.Trail, "--to", target, "--params", "replay.prm")
+	})
 }
 
 // copy loads the workload's rows from a file. Memory that this process held would count towards its children's peak.

@@ -25,11 +25,20 @@ type folder struct {
 	touches []touch
 	merged  slab.Slab[Change]
 	values  slab.Slab[trail.Value]
+	parts   slab.Slab[*Change]
 }
 
 func (f *folder) reset() {
 	f.merged.Reset()
 	f.values.Reset()
+	f.parts.Reset()
+}
+
+// blank returns a row whose values are all absent.
+func (f *folder) blank(columns int) []trail.Value {
+	row := f.values.Take(columns)
+	clear(row)
+	return row
 }
 
 // note records the key in row, taking from fallback what is absent. It reports
@@ -97,6 +106,9 @@ func (p *Planner) foldTable(members []int32) bool {
 // another key or another route, or that no single row could have had.
 func (p *Planner) foldRow(history []touch) bool {
 	first := &p.changes[history[0].change]
+	if first.Watched() {
+		return p.foldWatched(history)
+	}
 	existed := first.Op != trail.OpInsert
 	exists, born := existed, -1 // born is the last insert
 	for i, t := range history {

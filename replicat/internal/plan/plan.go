@@ -32,6 +32,7 @@ const (
 // Step is one statement's worth of changes or, if it is Ordered, one for each.
 // Except then, its changes share a route, and differ in key. Without a key, those
 // that seek a row differ in its values, and agree in which of them are NULL.
+// Watched ones may miss their rows, and must then be applied by their parts.
 type Step struct {
 	Kind    Kind
 	Changes []*Change
@@ -56,7 +57,7 @@ type Planner struct {
 type groupKey struct {
 	kind  Kind
 	route *Route
-	shape string // which columns are absent and, without a key, which were NULL
+	shape string // which columns are absent, which are not compared and, without a key, which were NULL
 }
 
 // InOrder returns the plan that folds nothing.
@@ -118,6 +119,7 @@ type table struct {
 	members     []int32
 	onlyInserts bool // whose keys need not be looked at
 	keepOrder   bool
+	watched     bool
 	oneKey      bool // all routes have a key, and the same one
 }
 
@@ -137,7 +139,7 @@ func byTable(changes []Change) (tables []*table) {
 				byRoot[root], tables = t, append(tables, t)
 			}
 			byRoute[c.Route] = t
-			t.keepOrder = t.keepOrder || c.Route.Order == Kept
+			t.keepOrder, t.watched = t.keepOrder || c.Route.Order == Kept, t.watched || c.Watched()
 			t.oneKey = t.oneKey && len(c.Route.Key) > 0 && c.Route.keyNames == t.first.keyNames
 		}
 		t.members, t.onlyInserts = append(t.members, int32(i)), t.onlyInserts && c.Op == trail.OpInsert && !c.Route.Overwrites
@@ -154,7 +156,7 @@ func (p *Planner) planTable(t *table) {
 		}
 		return
 	case p.KeepOrder[t.first.Target.Root()]:
-	case t.oneKey && p.foldTable(t.members), p.foldKeyless(t.members):
+	case t.oneKey && p.foldTable(t.members), !t.watched && p.foldKeyless(t.members):
 		return
 	}
 	for _, i := range t.members {
@@ -172,9 +174,9 @@ func (p *Planner) add(kind Kind, c *Change) {
 			}
 		}
 	}
-	if len(c.Route.Key) == 0 && kind != Insert {
+	if watched := c.Watched(); (watched || len(c.Route.Key) == 0) && kind != Insert {
 		for i, v := range c.Old {
-			if v.Kind == trail.Null {
+			if watched && v.Kind == trail.Absent || !watched && v.Kind == trail.Null {
 				p.shape = append(p.shape, byte(i>>8)|0x80, byte(i))
 			}
 		}

@@ -29,6 +29,8 @@ type Route struct {
 	// Overwrites lets a set of inserts overwrite rows. PassesUpdates and
 	// PassesDeletes let such sets miss theirs.
 	Overwrites, PassesUpdates, PassesDeletes bool
+	// Watch is nil unless it looks for conflicts. It then tolerates nothing by itself.
+	Watch *Watch
 
 	keyNames string // equal for routes whose keys can be compared
 	// takesDefaults is set if the target fills a column of its own.
@@ -82,7 +84,7 @@ func (r *Route) Tolerate(inserts, updates, deletes bool) {
 			return
 		}
 	}
-	if r.Unique {
+	if r.Unique && r.Watch == nil {
 		r.Overwrites, r.PassesUpdates, r.PassesDeletes = inserts, updates, deletes
 	}
 }
@@ -131,12 +133,16 @@ func (r *Route) orderKey() {
 
 // Change is a source change on its way to one target table.
 type Change struct {
-	Op       trail.Op
+	Op trail.Op
+	// Blind is set if no conflict is to be looked for, though the route is watched.
+	Blind    bool
 	Route    *Route // nil for a truncate
 	Old, New []trail.Value
 	Truncate *Truncate
 	// Index is the caller's, to find the change's transaction by.
 	Index int
+	// Parts are the changes that a watched one has been folded from.
+	Parts []*Change
 }
 
 // Truncate is the target tables that one source statement emptied.
@@ -162,7 +168,7 @@ func (c *Change) follows(earlier *Change) bool {
 		return true
 	}
 	for i, old := range c.Old {
-		if left := earlier.New[i]; old.Kind != trail.Absent && left.Kind != trail.Absent && (old.Kind != left.Kind || !bytes.Equal(old.Text, left.Text)) {
+		if left := earlier.New[i]; old.Kind != trail.Absent && left.Kind != trail.Absent && !same(old, left) {
 			return false
 		}
 	}
@@ -182,6 +188,8 @@ func (c *Change) Keeps(column int) bool {
 	case len(c.Old) == 0: // the source sends the old key whenever it changes
 		return c.Route.Source.Columns[column].Key
 	default:
-		return c.Old[column].Kind == after.Kind && bytes.Equal(c.Old[column].Text, after.Text)
+		return same(c.Old[column], after)
 	}
 }
+
+func same(a, b trail.Value) bool { return a.Kind == b.Kind && bytes.Equal(a.Text, b.Text) }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/session"
@@ -69,7 +70,7 @@ func (t *Target) explainPrivilege(table trail.Name, err error) error {
 		return err
 	}
 	return fmt.Errorf("the target's role may not keep its checkpoint (%w). Have the database's owner run\n    %s; GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA %s TO %s",
-		err, checkpoint.GrantSQL(table, t.conn.Config().User), session.Identifier(table.Schema), t.Role())
+		err, catalog.GrantCreateSQL(table.Schema, t.conn.Config().User), session.Identifier(table.Schema), t.Role())
 }
 
 // NoteHeartbeat works outside a transaction.

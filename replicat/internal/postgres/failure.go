@@ -36,7 +36,10 @@ func (f *Failure) Unwrap() error { return f.Err }
 
 // Code returns what REPERROR knows the failure by, or "".
 func (f *Failure) Code() string {
-	if errors.Is(f.Err, wrongCount(0)) {
+	switch c, isConflict := errors.AsType[*plan.Conflict](f.Err); {
+	case isConflict && c.Type == rule.InsertRowExists:
+		return session.UniqueViolation
+	case isConflict, errors.Is(f.Err, wrongCount(0)):
 		return rule.NotFound
 	}
 	return session.Code(f.Err)

@@ -16,7 +16,7 @@ const scanFrom = 4
 // makes one statement of them however many they are, since each scans the table.
 func (t *Target) queueKeyless(ctx context.Context, step plan.Step) error {
 	if len(step.Changes) >= scanFrom && t.dialect.hasRowAddresses() && !slices.ContainsFunc(step.Changes, renumbers) {
-		return t.queueSet(ctx, step)
+		return t.queueSet(ctx, step, nil)
 	}
 	for _, c := range step.Changes {
 		if err := t.queueRow(ctx, c); err != nil {

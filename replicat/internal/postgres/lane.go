@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/trailgate/trailgate/internal/catalog"
@@ -46,17 +45,9 @@ func (t *Target) checkLanes(ctx context.Context, table trail.Name) error {
 // yet, so it adds a row of its own and removes it again.
 func (t *Target) BeginEarly(ctx context.Context, steps []plan.Step) error {
 	own := t.place.checkpoint
-	table, key := session.Table(own.Table), [][]byte{[]byte(own.Group), []byte(own.Trail + "/" + strconv.Itoa(t.number))}
 	t.moved = false
-	for _, s := range []struct {
-		sql    string
-		values [][]byte
-	}{
-		{"BEGIN ISOLATION LEVEL READ COMMITTED", nil},
-		{fmt.Sprintf(`INSERT INTO %s (group_name, trail_id, version, source_tables, target_tables, commit_position) VALUES ($1, $2, %d, '{}', '{}', '')`, table, checkpoint.Version), key},
-		{"DELETE FROM " + table + " WHERE group_name = $1 AND trail_id = $2", key},
-	} {
-		if t.queue.addText(s.sql, s.values, expectation{rows: anyRows}); t.queue.singly {
+	for _, sql := range append([]string{"BEGIN ISOLATION LEVEL READ COMMITTED"}, checkpoint.TouchSQL(own.Table, own.Group, own.Trail+"/"+strconv.Itoa(t.number))...) {
+		if t.queue.command(sql); t.queue.singly {
 			if err := t.queue.flush(ctx); err != nil {
 				return err
 			}

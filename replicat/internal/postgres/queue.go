@@ -27,6 +27,8 @@ type expectation struct {
 	guard  bool
 	// tolerant makes another number of rows a Collision.
 	tolerant bool
+	// visit, if it is set, is given each row of the result.
+	visit func(values [][]byte)
 }
 
 // Collision is rows of one set that were there already, or else missing.
@@ -125,7 +127,11 @@ func (q *queue) await() error {
 		var tag pgconn.CommandTag
 		var err error
 		if results.NextResult() {
-			tag, err = results.ResultReader().Close()
+			reader := results.ResultReader()
+			for e.visit != nil && reader.NextRow() {
+				e.visit(reader.Values())
+			}
+			tag, err = reader.Close()
 		} else {
 			err = results.Close()
 		}

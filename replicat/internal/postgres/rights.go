@@ -44,12 +44,8 @@ func (t *Target) CheckRole(ctx context.Context, table *catalog.Table, privileges
 
 // CheckOwnTables returns what keeps the session from writing checkpoints and, if asked, heartbeats and in lanes.
 func (t *Target) CheckOwnTables(ctx context.Context, table trail.Name, heartbeats, lanes bool) (all []finding.Finding, err error) {
-	var standby, mayCreate bool
-	err = t.conn.QueryRow(ctx, `
-		SELECT pg_is_in_recovery(), coalesce(
-		  (SELECT has_schema_privilege(oid, 'CREATE') AND has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = $1::text),
-		  has_database_privilege(current_database(), 'CREATE'))`, table.Schema).Scan(&standby, &mayCreate)
-	if err != nil {
+	var standby bool
+	if err := t.conn.QueryRow(ctx, `SELECT pg_is_in_recovery()`).Scan(&standby); err != nil {
 		return nil, err
 	}
 	if standby {
@@ -57,14 +53,13 @@ func (t *Target) CheckOwnTables(ctx context.Context, table trail.Name, heartbeat
 	}
 	exists, foreign := checkpoint.Exists(ctx, t.conn, table)
 	var sql string
-	switch all = append(all, finding.In(foreign)...); {
-	case exists:
-		if lanes {
-			all = append(all, finding.In(t.checkLanes(ctx, table))...)
-		}
+	if all = append(all, finding.In(foreign)...); exists && lanes {
+		all = append(all, finding.In(t.checkLanes(ctx, table))...)
+	}
+	if exists {
 		sql, err = catalog.MissingGrants(ctx, t.conn, table, "SELECT", "INSERT", "UPDATE")
-	case !mayCreate:
-		sql = checkpoint.GrantSQL(table, t.conn.Config().User)
+	} else {
+		sql, err = catalog.MissingRightToCreate(ctx, t.conn, table.Schema)
 	}
 	if sql != "" {
 		all = append(all, finding.New(sql, "the role may not keep its checkpoint in %s", table))

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -18,15 +19,16 @@ const setRows = 4096
 
 func (t *Target) queueSets(ctx context.Context, step plan.Step) error {
 	for changes := range slices.Chunk(step.Changes, setRows) {
-		if err := t.queueSet(ctx, plan.Step{Kind: step.Kind, Changes: changes}); err != nil {
+		if err := t.queueSet(ctx, plan.Step{Kind: step.Kind, Changes: changes}, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// queueSet queues one statement, with an array for each column.
-func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
+// queueSet queues one statement, with an array for each column. If it updates or
+// deletes watched rows, found is given the place of each one that was as expected.
+func (t *Target) queueSet(ctx context.Context, step plan.Step, found func([][]byte)) error {
 	first := step.Changes[0]
 	t.shape = append(t.shape[:0], 0, byte(step.Kind)) // no row's shape starts with 0
 	if step.Kind != plan.Delete && step.Kind != plan.Vacant {
@@ -39,6 +41,10 @@ func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
 		write = keylessSQL
 		for _, v := range first.Old {
 			t.shape = append(t.shape, byte(v.Kind))
+		}
+	} else if found != nil {
+		for _, v := range first.Old {
+			t.shape = append(t.shape, flag(v.Kind == trail.Absent))
 		}
 	}
 	s, err := t.prepared(ctx, first, true, func(s *statement) (string, error) { return write(step.Kind, first, s), nil })
@@ -64,6 +70,9 @@ func (t *Target) queueSet(ctx context.Context, step plan.Step) error {
 	case plan.Delete:
 		expected.tolerant = route.PassesDeletes
 	}
+	if expected.visit = found; found != nil {
+		expected.rows = anyRows
+	}
 	return t.queue.add(ctx, s, t.values, expected)
 }
 
@@ -73,8 +82,12 @@ func appendArray(dst []byte, changes []*plan.Change, o operand) []byte {
 	for _, field := range [...]uint32{dimensions, mayHoldNulls, pgtype.TextOID, uint32(len(changes)), lowerBound} {
 		dst = binary.BigEndian.AppendUint32(dst, field)
 	}
-	for _, c := range changes {
-		if v := o.of(c); v.Kind == trail.Text {
+	for i, c := range changes {
+		if o == placeInSet {
+			start := len(dst)
+			dst = strconv.AppendInt(append(dst, 0, 0, 0, 0), int64(i), 10)
+			dst[start+3] = byte(len(dst) - start - 4)
+		} else if v := o.of(c); v.Kind == trail.Text {
 			dst = append(binary.BigEndian.AppendUint32(dst, uint32(len(v.Text))), v.Text...)
 		} else {
 			dst = binary.BigEndian.AppendUint32(dst, null)
@@ -103,8 +116,11 @@ func setSQL(kind plan.Kind, c *plan.Change, s *statement) string {
 		}
 		set = r.assignments(columns)
 	}
-	rows := s.unnested()
 	keys := join(key, ", ", func(i int) string { return r.text(operand{column: i, before: true}) })
+	if c.Watched() {
+		where, keys = where+r.expected(), r.text(placeInSet)
+	}
+	rows := s.unnested()
 
 	sql, returning := fmt.Sprintf("SELECT %s FROM %s, %s WHERE %s", keys, r.table(), rows, where), ""
 	switch {

@@ -30,6 +30,9 @@ type operand struct {
 	before bool // of the row that identifies, rather than the new one
 }
 
+// placeInSet stands for a change's index in its set.
+var placeInSet = operand{column: -1}
+
 func (o operand) of(c *plan.Change) trail.Value {
 	if o.before {
 		return c.Before()[o.column]
@@ -85,6 +88,11 @@ func (t *Target) queueRow(ctx context.Context, c *plan.Change) error {
 	if err != nil {
 		return err
 	}
+	return t.queue.add(ctx, s, t.bind(s, c), expectation{rows: 1, change: c})
+}
+
+// bind returns a row statement's parameters, which are valid until the next are made.
+func (t *Target) bind(s *statement, c *plan.Change) [][]byte {
 	t.values = t.values[:0]
 	for _, o := range s.parameters {
 		v := o.of(c)
@@ -93,5 +101,5 @@ func (t *Target) queueRow(ctx context.Context, c *plan.Change) error {
 		}
 		t.values = append(t.values, v.Text)
 	}
-	return t.queue.add(ctx, s, t.values, expectation{rows: 1, change: c})
+	return t.values
 }

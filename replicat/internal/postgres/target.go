@@ -11,6 +11,7 @@ import (
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/expr"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/replorigin"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/internal/sqlexec"
@@ -24,6 +25,7 @@ type Target struct {
 	dialect      dialect
 	fireTriggers bool
 	replica      bool // session_replication_role keeps triggers and foreign keys quiet
+	tagged       bool // the session has a replication origin
 	place        *place
 	moved        bool                // the open transaction has moved the checkpoint
 	dropped      map[trail.Name]bool // by the open transaction
@@ -33,6 +35,7 @@ type Target struct {
 
 	lookups    *sqlexec.Session
 	queue      queue
+	conflicts  []*plan.Conflict
 	statements map[statementKey]*statement
 	guards     map[*catalog.Table]*guard
 	guardsMade int
@@ -177,7 +180,7 @@ func (t *Target) deferConstraints(mode string) {
 // Apply runs a plan in the open transaction, and checks every row count.
 func (t *Target) Apply(ctx context.Context, steps []plan.Step) error {
 	t.runs++
-	t.queue.collisions = nil
+	t.queue.collisions, t.conflicts = nil, nil
 	for _, step := range steps {
 		if err := t.step(ctx, step); err != nil {
 			return err
@@ -205,23 +208,34 @@ func (t *Target) step(ctx context.Context, step plan.Step) error {
 	case step.Kind == plan.Insert && len(step.Changes) >= copyFrom && len(written(step.Changes[0])) > 0:
 		return t.copyRows(ctx, step.Changes)
 	case step.Kind == plan.Insert && len(step.Changes) >= setFrom && len(written(step.Changes[0])) > 0:
-		return t.queueSet(ctx, step)
+		return t.queueSet(ctx, step, nil)
+	case (step.Kind == plan.Update || step.Kind == plan.Delete) && step.Changes[0].Watched():
+		return t.applyWatchedSets(ctx, step)
 	case (step.Kind == plan.Update || step.Kind == plan.Delete) && len(step.Changes[0].Route.Key) == 0:
 		return t.queueKeyless(ctx, step)
 	case step.Kind != plan.Insert && step.Kind != plan.Ordered:
 		return t.queueSets(ctx, step)
 	}
-	for _, c := range step.Changes {
-		if c.Op == trail.OpTruncate {
+	return t.queueRows(ctx, step.Changes)
+}
+
+func (t *Target) queueRows(ctx context.Context, changes []*plan.Change) (err error) {
+	for i := 0; i < len(changes) && err == nil; i++ {
+		switch c := changes[i]; {
+		case c.Op == trail.OpTruncate:
 			// A table with checks pending cannot be truncated.
 			t.deferConstraints("IMMEDIATE")
 			t.queue.addText(t.dialect.empty(c.Truncate), nil, expectation{rows: anyRows, change: c})
 			t.deferConstraints("DEFERRED")
-		} else if err := t.queueRow(ctx, c); err != nil {
-			return err
+		case c.Parts != nil:
+			err = t.queueRows(ctx, c.Parts)
+		case c.Watched():
+			err = t.queueWatched(ctx, c)
+		default:
+			err = t.queueRow(ctx, c)
 		}
 	}
-	return nil
+	return err
 }
 
 // Try runs work in the open transaction. If it fails in a way for which undo
@@ -246,6 +260,9 @@ func (t *Target) Try(ctx context.Context, undo func(error) bool, work func() err
 func (t *Target) Commit(ctx context.Context, last *Mark) error {
 	if !t.moved {
 		t.moveCheckpoint(last)
+	}
+	if t.tagged {
+		t.queue.command(replorigin.Stamp)
 	}
 	// A wrong row count is no error to the server, so COMMIT waits for them all.
 	if err := t.queue.flush(ctx); err != nil {
