@@ -139,7 +139,7 @@ func (r *inflow) checkSequences(ctx context.Context) (all []finding.Finding) {
 		written := slices.ContainsFunc(r.targets, func(p paramfile.Pattern) bool { return mapping.Selects(p, ours.Table) })
 		if written && (known && ours.Meets(theirs) || r.from == nil && ours.IsPlain()) {
 			all = append(all, finding.Warn("", "the sequence %s gives out keys of %s that another site's would give out too. Give each site numbers of its own: "+
-				"ALTER SEQUENCE with one INCREMENT BY, such as 10, and at each a RESTART WITH that ends in another digit", ours.Name, ours.Table))
+				"ALTER SEQUENCE with one INCREMENT BY, such as 10, and at each RESTART and a START WITH that is above all keys, and ends in another digit", ours.Name, ours.Table))
 		}
 	}
 	return all

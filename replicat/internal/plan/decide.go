@@ -162,17 +162,20 @@ func (c *Change) decideColumns(groups []group, whole []trail.Value, row []Cell, 
 		g := &groups[n]
 		compared := slices.ContainsFunc(g.columns, c.compares)
 		differs := c.Op == trail.OpInsert || slices.ContainsFunc(g.columns, func(i int) bool { return c.compares(i) && !row[i].Same })
+		changes := slices.ContainsFunc(g.columns, c.alters)
+		// The other site has no conflict in a group that this change leaves alone, so it must not win one here.
+		spared := !changes && slices.ContainsFunc(groups, func(other group) bool { return slices.ContainsFunc(other.columns, c.alters) })
 		switch {
-		case !differs && (compared || g.unresolved || !slices.ContainsFunc(g.columns, c.Route.holdsData)):
-			if slices.ContainsFunc(g.columns, func(i int) bool { return !c.Keeps(i) }) {
+		case !differs && (compared || !changes || g.unresolved):
+			if changes {
 				met.side(conflict.Incoming)
 			}
 		case g.unresolved:
 			return met
-		case g.method == rule.UseDelta:
+		case g.method == rule.UseDelta && changes:
 			met.note(g.method, conflict.Both)
 			c.addDeltas(g, row, result)
-		case g.prefers(whole, row):
+		case !spared && g.prefers(whole, row):
 			met.note(g.method, conflict.Incoming)
 			for _, i := range g.columns {
 				result[i] = whole[i]
@@ -189,6 +192,8 @@ func (c *Change) decideColumns(groups []group, whole []trail.Value, row []Cell, 
 	}
 	return nil
 }
+
+func (c *Change) alters(column int) bool { return c.Op == trail.OpInsert || !c.Keeps(column) }
 
 func (c *Change) addDeltas(g *group, row []Cell, result []trail.Value) {
 	for _, i := range g.columns {

@@ -131,6 +131,9 @@ func setSQL(kind plan.Kind, c *plan.Change, s *statement) string {
 	case set != "":
 		sql, returning = fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE %s", r.table(), set, rows, where), " RETURNING "+keys
 	}
+	if c.Watched() {
+		return sql + returning
+	}
 	if c.Route.Unique || kind == plan.Vacant {
 		return sql
 	}
