@@ -119,7 +119,7 @@ func (m *mesh) startUsers(w *written) (stop func()) {
 	for site, address := range m.addresses {
 		users.Go(func() {
 			ctx, random := context.WithoutCancel(stopping), rand.New(rand.NewPCG(seed, uint64(site[0])))
-			conn, err := pgx.Connect(ctx, address+"?options=-cdeadlock_timeout%3D100ms")
+			conn, err := pgx.Connect(ctx, address+"&options=-cdeadlock_timeout%3D100ms")
 			for ; err == nil && stopping.Err() == nil; time.Sleep(5 * time.Millisecond) {
 				err = w.use(ctx, conn, random)
 			}
