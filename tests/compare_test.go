@@ -33,7 +33,7 @@ func (p *pipeline) compared(args ...string) (report compare.Report) {
 }
 
 // finds fails unless a comparison gets through all tables, and finds just so many differences.
-func (p *pipeline) finds(want compare.Tally, args ...string) compare.Report {
+func (p *pipeline) finds(want compare.Tally, args ...string) {
 	p.t.Helper()
 	report := p.compared(args...)
 	var got compare.Tally
@@ -45,7 +45,6 @@ func (p *pipeline) finds(want compare.Tally, args ...string) compare.Report {
 	if got != want || failed {
 		p.t.Fatalf("%v: want %+v, got:\n%s", args, want, strings.Join(report.Lines(), "\n"))
 	}
-	return report
 }
 
 // The scenarios have every type, odd names, and tables that differ in all but their rows.

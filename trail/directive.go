@@ -43,9 +43,10 @@ type Schema struct {
 type Cause string
 
 const (
-	// BeforeLoad and AfterLoad describe it as a load's snapshot has it, at either end of its rows.
+	// BeforeLoad describes it as a load's snapshot has it, ahead of its rows.
 	BeforeLoad Cause = "before_load"
-	AfterLoad  Cause = "after_load"
+	// AfterLoad repeats that behind them.
+	AfterLoad Cause = "after_load"
 	// Observed describes only the columns that its changes have been found to have.
 	Observed Cause = "observed"
 )

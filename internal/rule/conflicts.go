@@ -120,7 +120,8 @@ func Converge(here, there []Resolution) bool {
 	return len(here) == len(there) && !slices.ContainsFunc(here, func(a Resolution) bool {
 		return !slices.ContainsFunc(there, func(b Resolution) bool {
 			// What is the incoming row at one site is the existing one at the other.
-			opposite := a.Method.Prefers(1) != b.Method.Prefers(-1) && a.Method.Prefers(-1) != b.Method.Prefers(1) && !(a.Method.Prefers(0) && b.Method.Prefers(0))
+			swap := a.Method.Prefers(0) && b.Method.Prefers(0)
+			opposite := a.Method.Prefers(1) != b.Method.Prefers(-1) && a.Method.Prefers(-1) != b.Method.Prefers(1) && !swap
 			if a.Method == UseDelta || b.Method == UseDelta {
 				opposite = a.Method == b.Method
 			}

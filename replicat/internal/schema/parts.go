@@ -54,7 +54,7 @@ func (p *planner) removeParts() {
 			}
 		case is.Name != was.Name && isIndex(have):
 			p.add("ALTER INDEX %s RENAME TO %s", session.Table(index), session.Identifier(is.Name))
-		case is.Name != was.Name && !(have.Inherited && have.Kind == trail.Check):
+		case is.Name != was.Name && (!have.Inherited || have.Kind != trail.Check):
 			p.alter("RENAME CONSTRAINT %s TO %s", name, session.Identifier(is.Name))
 		case have.Kind == trail.Check && have.SQL == is.SQL+notValid:
 			p.alter("VALIDATE CONSTRAINT %s", name)
