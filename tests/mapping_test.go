@@ -64,6 +64,9 @@ func runMapping(t *testing.T, p *pipeline, sections map[string]string) {
 	captured := once(p, groups[0])
 
 	parameters := []string{"BATCHSQL", "NOBATCHSQL", "BATCHSQL BYTESPERQUEUE 300"}
+	if strings.Contains(sections["maps"], "RESOLVECONFLICT") {
+		parameters = append(parameters, "BATCHSQL BATCHTRANSOPS 2") // side by side
+	}
 	if p.plugin != "pgoutput" { // the Replicat is the same
 		parameters = parameters[:1]
 	}

@@ -121,7 +121,7 @@ func (f *Footprint) divide(step Step, obstacles []*Footprint) (now, later []*Cha
 // mayLead is false where a step that ran too early would not fail, and for a row that the target may number.
 func (c *Change) mayLead() bool {
 	r := c.Route
-	return !r.History && !r.Overwrites && !r.PassesUpdates && !r.PassesDeletes && r.Watch == nil && (c.Op != trail.OpInsert || !r.takesDefaults)
+	return !r.History && !r.Overwrites && !r.PassesUpdates && !r.PassesDeletes && (c.Op != trail.OpInsert || !r.takesDefaults)
 }
 
 func (c *Change) hasKey() bool {

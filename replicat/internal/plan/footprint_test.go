@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/rule"
 )
 
 func uniqueRoute(t testing.TB, name, columns string) *Route {
@@ -18,6 +19,7 @@ func uniqueRoute(t testing.TB, name, columns string) *Route {
 func TestSplit(t *testing.T) {
 	keyed, other, keyless := uniqueRoute(t, "t", "ID v"), uniqueRoute(t, "u", "ID v"), uniqueRoute(t, "k", "v")
 	unindexed, tolerant, rekeyed := newRoute(t, "t", "ID v"), uniqueRoute(t, "t", "ID v"), uniqueRoute(t, "t", "id V")
+	watched := watchedRoute(t, latestWins(rule.Befores{}))
 	tolerant.Tolerate(true, true, true)
 	numbered, err := NewRoute(keyless.Source, &catalog.Table{Columns: []catalog.Column{{Name: "v"}, {Name: "serial", HasDefault: true}}})
 	if err != nil {
@@ -37,6 +39,7 @@ func TestSplit(t *testing.T) {
 		{"a key without an index tells no rows apart", parse(unindexed, "U 1 a"), parse(unindexed, "U 2 a"), " / update(2 a)"},
 		{"nor do two different keys", parse(keyed, "U 1 a"), parse(rekeyed, "U 2 b"), " / update(2 b)"},
 		{"rows that the target numbers stay in order", parse(numbered, "I a"), parse(numbered, "I b"), " / insert(b)"},
+		{"watched rows go ahead as others do", parse(watched, "U 1 1 1 1>1 2 1 1"), parse(watched, "U 1 2 1 1>1 3 1 1, U 2 1 1 1>2 2 1 1"), "update(_ 2 _ _) / update(_ 3 _ _)"},
 		{"what would pass over a missing row waits", nil, parse(tolerant, "U 1 a"), " / update(1 a)"},
 	} {
 		var earlier, later Footprint

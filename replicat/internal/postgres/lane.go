@@ -54,6 +54,8 @@ func (t *Target) BeginEarly(ctx context.Context, steps []plan.Step) error {
 		}
 	}
 	t.deferConstraints("DEFERRED")
+	t.early = true
+	defer func() { t.early = false }()
 	return t.Apply(ctx, steps)
 }
 

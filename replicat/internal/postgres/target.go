@@ -28,6 +28,7 @@ type Target struct {
 	tagged       bool // the session has a replication origin
 	place        *place
 	moved        bool                // the open transaction has moved the checkpoint
+	early        bool                // it is running ahead of earlier batches
 	dropped      map[trail.Name]bool // by the open transaction
 	// lead and number are set in a lane.
 	lead   *Target

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -63,6 +64,9 @@ func (r rowSQL) unchanged(i int) string {
 	return fmt.Sprintf("coalesce(t.%[1]s %[2]s %[3]s, pg_catalog.num_nulls(t.%[1]s, %[3]s) = 2)", r.name(i), column.Equals, value)
 }
 
+// errEarlyConflict keeps a row from being judged by a state that an earlier batch may yet change.
+var errEarlyConflict = errors.New("a conflict is resolved only after all earlier batches")
+
 // queueWatched locks a change's row, and queues what is to be done about it.
 func (t *Target) queueWatched(ctx context.Context, c *plan.Change) error {
 	row, err := t.examine(ctx, c)
@@ -72,6 +76,9 @@ func (t *Target) queueWatched(ctx context.Context, c *plan.Change) error {
 	write, met, err := c.Decide(row)
 	if err != nil {
 		return newFailure(c, false, err)
+	}
+	if met != nil && t.early {
+		return errEarlyConflict
 	}
 	if met != nil {
 		t.conflicts = append(t.conflicts, met)
