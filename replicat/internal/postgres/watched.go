@@ -126,12 +126,20 @@ func (r rowSQL) examination() (string, error) {
 			more = append(more, fmt.Sprintf("(%[1]s > %[2]s)::int - (%[1]s < %[2]s)::int", value, own))
 		}
 		if w.Summed {
-			number := func(sql string) string { return "coalesce(" + sql + "::numeric, 0)" }
+			number := func(sql string) string { return "coalesce(" + exactly(sql, r.Route.Columns[i].Unbounded) + ", 0)" }
 			more = append(more, number(own)+" + "+number(r.value(operand{column: i}))+" - "+number(r.value(operand{column: i, before: true})))
 		}
 	}
 	values = append(values, "pg_catalog.array_to_string(ARRAY["+strings.Join(digits, ", ")+"], '')")
 	return fmt.Sprintf("SELECT %s FROM %s WHERE %s FOR NO KEY UPDATE", strings.Join(append(values, more...), ", "), r.table(), join(r.Route.Key, " AND ", r.keyEquals)), nil
+}
+
+// exactly makes a number numeric. A float goes by its text, since its own cast keeps only 6 or 15 digits.
+func exactly(number, sqlType string) string {
+	if sqlType == "real" || sqlType == "double precision" {
+		number += "::text"
+	}
+	return number + "::numeric"
 }
 
 func cellsOf(watch *plan.Watch, values [][]byte) []plan.Cell {
