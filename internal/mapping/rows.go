@@ -52,7 +52,7 @@ func (b *Branch) oldRow() ([]trail.Value, *Error) {
 	row := b.env.Memory.row(len(s.columns))
 	for i := range s.columns {
 		c, isKey := &s.columns[i], b.Layout.Columns[i].Key
-		if !isKey && (s.key == nil && c.volatile || s.key != nil && b.env.process != extract && (c.volatile || !b.options.Conflicts.Stated())) {
+		if !isKey && !b.needsOld(c) {
 			continue
 		}
 		switch v := c.Eval(); {
@@ -68,4 +68,16 @@ func (b *Branch) oldRow() ([]trail.Value, *Error) {
 		return nil, &Error{Message: "no column that the statement passes on can find the row: name a key with KEYCOLS"}
 	}
 	return row, nil
+}
+
+// needsOld is for a column outside the key. To tell conflicts by, a constant has no old value: it would
+// count as unchanged, and so never be set in a row that the target's own users have written.
+func (b *Branch) needsOld(c *column) bool {
+	switch {
+	case b.shape.key == nil:
+		return !c.volatile
+	case b.env.process == extract:
+		return true
+	}
+	return b.options.Conflicts.Stated() && !c.volatile && len(c.columns) > 0
 }
