@@ -163,8 +163,6 @@ func (c *Change) decideColumns(groups []group, whole []trail.Value, row []Cell, 
 		compared := slices.ContainsFunc(g.columns, c.compares)
 		differs := c.Op == trail.OpInsert || slices.ContainsFunc(g.columns, func(i int) bool { return c.compares(i) && !row[i].Same })
 		changes := slices.ContainsFunc(g.columns, c.alters)
-		// The other site has no conflict in a group that this change leaves alone, so it must not win one here.
-		spared := !changes && slices.ContainsFunc(groups, func(other group) bool { return slices.ContainsFunc(other.columns, c.alters) })
 		switch {
 		case !differs && (compared || !changes || g.unresolved):
 			if changes {
@@ -175,7 +173,7 @@ func (c *Change) decideColumns(groups []group, whole []trail.Value, row []Cell, 
 		case g.method == rule.UseDelta && changes:
 			met.note(g.method, conflict.Both)
 			c.addDeltas(g, row, result)
-		case !spared && g.prefers(whole, row):
+		case changes && g.prefers(whole, row): // the other site has no conflict in a group that the change leaves alone
 			met.note(g.method, conflict.Incoming)
 			for _, i := range g.columns {
 				result[i] = whole[i]

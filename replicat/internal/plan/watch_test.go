@@ -128,6 +128,7 @@ func TestConflictsAreDecidedByGroup(t *testing.T) {
 		{"what is neither changed nor compared stays", changed, "U 1 5 0 0>1 6 0 0", "1 6 7 10; []"},
 		{"what decides is always compared", rule.Befores{}, "U 1 2 0 10>1 3 1 10", "1 5 7 10; [0 UPDATEROWEXISTS existing]"},
 		{"a group that is left alone wins nothing", all, "U 1 9 9 0>1 9 9 1", "1 5 7 11; [0 UPDATEROWEXISTS both]"},
+		{"nor does an update that changes nothing", all, "U 1 9 9 0>1 9 9 0", "1 5 7 10; [0 UPDATEROWEXISTS existing]"},
 		{"a later insert", all, "I 1 6 1 1", "1 6 1 1; [0 INSERTROWEXISTS incoming]"},
 		{"a missing row comes back whole", all, "U 2 1 9 1>2 2 _ 1", "1 5 7 10; 2 2 9 1; [0 UPDATEROWMISSING incoming]"},
 		{"a changed row is not deleted", all, "D 1 4 7 10", "1 5 7 10; [0 DELETEROWEXISTS existing]"},
