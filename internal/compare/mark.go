@@ -27,15 +27,23 @@ type marks struct {
 
 // find is for a target that has slots.
 func (m *marks) find(ctx context.Context, w *worker, writers []*writer, files []*paramfile.File) error {
+	var unknown bool
 	for _, one := range writers {
 		if i := slices.IndexFunc(files, func(f *paramfile.File) bool { return f != nil && f.Group == one.Group }); i >= 0 && m.tag == "" {
 			m.tag, m.group = files[i].Running.Loops.Tag, one.Group
 		}
-		if one.Table.Table != "" && !slices.Contains(m.tables, one.Table) {
+		if one.Table.Table == "" {
+			unknown = true
+		} else if !slices.Contains(m.tables, one.Table) {
 			m.tables = append(m.tables, one.Table)
 		}
 	}
-	return w.on(ctx, atTarget, func(conn *pgx.Conn) error {
+	return w.on(ctx, atTarget, func(conn *pgx.Conn) (err error) {
+		if unknown { // a Replicat that has never run may come to use any of them
+			if m.tables, err = catalog.CheckpointTables(ctx, conn); err != nil {
+				return err
+			}
+		}
 		for _, table := range m.tables {
 			if sql, err := catalog.MissingGrants(ctx, conn, table, "INSERT", "DELETE"); err != nil {
 				return err
