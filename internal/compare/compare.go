@@ -85,7 +85,9 @@ type Pipeline struct {
 	Neighbours []*paramfile.File
 	// Follow tells of any Replicat of the target.
 	Follow func(ctx context.Context, group string) Follower
-	Log    hclog.Logger
+	// Peers tells of the Replicats that bring other sites' changes to either database, if the tables are replicated both ways.
+	Peers func(ctx context.Context, tables []trail.Name) []Follower
+	Log   hclog.Logger
 }
 
 // comparison is one run.

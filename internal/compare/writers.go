@@ -91,6 +91,9 @@ func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pai
 	}
 	// A slot may also serve a subscription, or another product.
 	ws.watching = len(ws.doubts) > 0 || from.slots && len(ws.following) == 0
+	if from.slots && to.slots {
+		ws.addPeers(c.Peers(ctx, namesOf(pairings)))
+	}
 	if len(ws.doubts) > 0 && c.Repair && !c.Force {
 		return nil, fmt.Errorf("a repair could collide with changes that are yet to be applied, since %s. If none are, FORCE or --force repairs all the same", ws.doubts[0])
 	}
@@ -101,6 +104,29 @@ func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pai
 		ws.doubts[i] = "changes that are yet to be applied may show as differences, since " + doubt
 	}
 	return ws, err
+}
+
+// addPeers sees to it that what only one side has heard of is not taken for a
+// difference. A repair would undo it at the target, and it would still reach the source.
+func (ws *writers) addPeers(peers []Follower) {
+	for _, f := range peers {
+		if f.CatchUp != nil {
+			ws.following = append(ws.following, &writer{Follower: f})
+		} else if f.Doubt != "" {
+			ws.doubts = append(ws.doubts, f.Doubt)
+		}
+	}
+}
+
+// namesOf returns those that the tables have on either side.
+func namesOf(pairings []*pairing) (names []trail.Name) {
+	for _, p := range pairings {
+		names = append(names, p.kin...)
+		for _, path := range p.paths {
+			names = append(append(names, path.source.Name), path.source.Ancestors...)
+		}
+	}
+	return names
 }
 
 // standing is a database's part in replication.

@@ -12,6 +12,7 @@ import (
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // Compare compares a Replicat's target with its source, through the statements of both groups.
@@ -39,6 +40,7 @@ func (a Admin) Compare(ctx context.Context, replicat string, opts compare.Option
 		return result, err
 	}
 	p.Log, p.Follow = a.Log, func(ctx context.Context, group string) compare.Follower { return a.follower(ctx, group, p) }
+	p.Peers = func(ctx context.Context, tables []trail.Name) []compare.Follower { return a.peers(ctx, p, tables) }
 	return compare.Run(ctx, p, opts)
 }
 
@@ -81,7 +83,7 @@ func (a Admin) neighbours(ctx context.Context, p compare.Pipeline) (files []*par
 }
 
 // follower tells what a Replicat has to do with a comparison.
-func (a Admin) follower(ctx context.Context, group string, compared compare.Pipeline) (f compare.Follower) {
+func (a Admin) follower(ctx context.Context, group string, compared compare.Pipeline) compare.Follower {
 	elsewhere := compare.Follower{Doubt: fmt.Sprintf("Replicat %s is not of this home: name its own with --home", group)}
 	if !a.isReplicat(group) {
 		return elsewhere
@@ -97,25 +99,51 @@ func (a Admin) follower(ctx context.Context, group string, compared compare.Pipe
 	if err != nil {
 		return compare.Follower{Doubt: fmt.Sprintf("the databases of Replicat %s cannot be told: %v", group, err)}
 	}
-	c, err := a.chainOf(group)
-	switch f.Maps = reshapes(p.Replicat) || p.Extract != nil && reshapes(p.Extract); {
+	switch {
 	case !sameTarget:
 		return elsewhere
 	case !sameSource && compared.Replicat != nil:
 		return compare.Follower{Unrelated: true}
 	case !sameSource: // or --from is a standby or a copy of its source, which is behind by no one knows how much
 		return compare.Follower{Unrelated: true, Doubt: fmt.Sprintf("Replicat %s takes its changes from another server or database than --from", group)}
+	}
+	f := a.awaitable(ctx, group)
+	f.Maps = reshapes(p.Replicat) || p.Extract != nil && reshapes(p.Extract)
+	return f
+}
+
+// awaitable tells whether a Replicat of this home can be waited for.
+func (a Admin) awaitable(ctx context.Context, group string) compare.Follower {
+	c, err := a.chainOf(group)
+	switch {
 	case err == nil && a.isDone(c):
-		return f
+		return compare.Follower{}
 	case err == nil:
 		err = a.atWork(ctx, c)
 	}
 	if err != nil {
-		f.Doubt = err.Error()
-		return f
+		return compare.Follower{Doubt: err.Error()}
 	}
-	f.CatchUp = func(ctx context.Context) error { return a.CatchUp(ctx, group) }
-	return f
+	return compare.Follower{CatchUp: func(ctx context.Context) error { return a.CatchUp(ctx, group) }}
+}
+
+// peers returns none unless a Replicat of this home carries the target's changes to the tables back to the source.
+func (a Admin) peers(ctx context.Context, compared compare.Pipeline, tables []trail.Name) (all []compare.Follower) {
+	m := a.survey(ctx)
+	source, target := m.visit(ctx, compared.Source), m.visit(ctx, compared.Target)
+	if source == nil || target == nil {
+		return nil
+	}
+	peers := slices.DeleteFunc(slices.Concat(source.replicats, target.replicats), func(r *inflow) bool {
+		return r.from == nil || r.from == source || !slices.ContainsFunc(tables, r.writesTable)
+	})
+	if !slices.ContainsFunc(peers, func(r *inflow) bool { return r.from == target && r.to == source }) {
+		return nil
+	}
+	for _, r := range peers {
+		all = append(all, a.awaitable(ctx, r.group))
+	}
+	return all
 }
 
 func sameDatabase(ctx context.Context, a, b *pgx.ConnConfig) (same bool, err error) {

@@ -40,6 +40,10 @@ func (r *inflow) writes(p paramfile.Pattern) bool {
 	return slices.ContainsFunc(r.targets, func(target paramfile.Pattern) bool { return mapping.MayOverlap(target, p) })
 }
 
+func (r *inflow) writesTable(name trail.Name) bool {
+	return slices.ContainsFunc(r.targets, func(target paramfile.Pattern) bool { return mapping.Selects(target, name) })
+}
+
 // atlas is the home's groups by their databases. It leaves out those whose file or database is out of reach.
 type atlas struct {
 	sites  map[string]*site
@@ -47,11 +51,11 @@ type atlas struct {
 	files  map[Group]*paramfile.File
 }
 
-// survey includes a group that has not been added yet.
-func (a Admin) survey(ctx context.Context, also Group) atlas {
+// survey also takes in groups that have not been added yet.
+func (a Admin) survey(ctx context.Context, also ...Group) atlas {
 	m := atlas{map[string]*site{}, map[Group]*site{}, map[Group]*paramfile.File{}}
 	groups, _ := a.Groups() // what cannot be listed is not checked
-	groups = append(slices.DeleteFunc(groups, func(g Group) bool { return g == also || g == Manager }), also)
+	groups = append(slices.DeleteFunc(groups, func(g Group) bool { return slices.Contains(also, g) || g == Manager }), also...)
 	for _, g := range groups {
 		if config, params, err := a.databaseOf(g); err == nil {
 			m.files[g], m.siteOf[g] = params, m.visit(ctx, config)

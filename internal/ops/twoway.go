@@ -10,7 +10,6 @@ import (
 
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/finding"
-	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -136,8 +135,7 @@ func (r *inflow) checkSequences(ctx context.Context) (all []finding.Finding) {
 	}
 	for _, ours := range read(r.to) {
 		theirs, known := sources[ours.Table]
-		written := slices.ContainsFunc(r.targets, func(p paramfile.Pattern) bool { return mapping.Selects(p, ours.Table) })
-		if written && (known && ours.Meets(theirs) || r.from == nil && ours.IsPlain()) {
+		if r.writesTable(ours.Table) && (known && ours.Meets(theirs) || r.from == nil && ours.IsPlain()) {
 			all = append(all, finding.Warn("", "the sequence %s gives out keys of %s that another site's would give out too. Give each site numbers of its own: "+
 				"ALTER SEQUENCE with one INCREMENT BY, such as 10, and at each RESTART and a START WITH that is above all keys, and ends in another digit", ours.Name, ours.Table))
 		}
