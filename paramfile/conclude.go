@@ -91,7 +91,9 @@ func (p *parser) concludeRule(r *Rule, place *Finding) {
 		}
 	}
 	p.concludeLoops(o, place)
-	p.concludeConflicts(o, place)
+	if p.concludeConflicts(o, place); r.Exception != nil {
+		p.concludeConflicts(&r.Exception.Options, place)
+	}
 	voids := o.Responses.Has(rule.TransDiscard, rule.TransException) || o.Events&rule.IgnoreTransaction != 0
 	switch {
 	case voids && p.Running.MaxTransOps > 0:

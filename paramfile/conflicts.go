@@ -47,6 +47,9 @@ var methodsOf = [rule.ConflictTypes][]string{
 	rule.DeleteRowMissing: rule.MethodNames[rule.Keep:rule.UseMax],
 }
 
+// If one group could change what another is ranked by, the sites would rank that one differently.
+const sharedColumn = "the column %q is named twice, and can belong to only one group: one that USEMAX or USEMIN names belongs to that group"
+
 func readResolutions(p *parser, outer *syntax.Args) {
 	args := outer.Parenthesized("(type, (DEFAULT, method))")
 	i := slices.Index(rule.ConflictNames, args.Choice(rule.ConflictNames...))
@@ -63,7 +66,7 @@ func readResolutions(p *parser, outer *syntax.Args) {
 		r := readResolution(args.Parenthesized("(DEFAULT, method)"), conflict)
 		for _, column := range r.Columns {
 			if taken[column] {
-				args.Failf("the column %q is in two groups", column)
+				args.Failf(sharedColumn, column)
 			}
 			taken[column] = true
 		}
@@ -71,6 +74,11 @@ func readResolutions(p *parser, outer *syntax.Args) {
 			named = append(named, r)
 		} else if defaults = append(defaults, r); len(defaults) > 1 {
 			args.Failf("only one group can be without COLS")
+		}
+	}
+	for _, r := range defaults {
+		if i := slices.IndexFunc(r.By, func(column string) bool { return taken[column] }); i >= 0 {
+			args.Failf(sharedColumn, r.By[i])
 		}
 	}
 	if *all = append(named, defaults...); defaults == nil && conflict == rule.InsertRowExists {
@@ -86,6 +94,8 @@ func readResolution(args *syntax.Args, conflict rule.Conflict) (r rule.Resolutio
 	r.Method = rule.Method(max(slices.Index(rule.MethodNames, args.Choice(methodsOf[conflict]...)), 0))
 	if r.Method.Ranks() {
 		r.By = readColumnList(args)
+	} else if args.Peek() == "(" {
+		args.Failf("%s takes its columns after COLS, as in (name, %[1]s, COLS (a, b))", r.Method)
 	}
 	if args.Accept("COLS") {
 		if conflict != rule.InsertRowExists && conflict != rule.UpdateRowExists {
@@ -111,11 +121,13 @@ func (p *parser) concludeConflicts(o *rule.Options, place *Finding) {
 	o.NeedsCommit = true // for the log
 	updates := c.Resolutions[rule.UpdateRowExists]
 	readsColumns := slices.ContainsFunc(updates, func(r rule.Resolution) bool { return r.Method >= rule.UseMax })
+	// Such a group would lose its changes whenever another had a conflict.
+	dropsUnseen := slices.ContainsFunc(updates, func(r rule.Resolution) bool { return r.Method == rule.Keep || r.Method == rule.KeepAndDiscard })
 	switch {
 	case o.KeepsDeleted() || o.InsertUpdates || o.UpdateInserts:
 		p.add(place, syntax.Invalid, "conflicts cannot be told where changes become other changes, as under INSERTALLRECORDS: remove one of the two")
-	case updates != nil && !readsColumns && cmp.Or(c.Update.Kind, rule.KeyOnly) == rule.KeyOnly:
-		p.add(place, syntax.Invalid, "the key alone shows no UPDATEROWEXISTS: add COMPARECOLS (ON UPDATE ALL)")
+	case updates != nil && (!readsColumns || dropsUnseen) && cmp.Or(c.Update.Kind, rule.KeyOnly) == rule.KeyOnly:
+		p.add(place, syntax.Invalid, "the key alone shows no UPDATEROWEXISTS to OVERWRITE, IGNORE or DISCARD: add COMPARECOLS (ON UPDATE ALL)")
 	case c.Resolutions[rule.DeleteRowExists] != nil && cmp.Or(c.Delete.Kind, rule.KeyOnly) == rule.KeyOnly:
 		p.add(place, syntax.Invalid, "the key alone shows no DELETEROWEXISTS: add ON DELETE ALL to COMPARECOLS")
 	}

@@ -27,8 +27,7 @@ var loopOptions = []keyword{
 		help: "Leaves out the transactions whose replication origin matches. Letter case counts, and * stands for any characters."},
 }
 
-var setTag = keyword{names: "SETTAG", process: Replicat, arguments: "tag", byDefault: "none",
-	read: func(p *parser, args *syntax.Args) { p.Running.Loops.Tag = readTag(args, false) },
+var setTag = keyword{names: "SETTAG", process: Replicat, arguments: "tag or NULL", byDefault: "NULL", read: readOwnTag,
 	help: "Gives the Replicat's transactions a [replication origin](active-active.md#by-origin) with that tag."}
 
 func readReplicates(p *parser, _ *syntax.Args) {
@@ -56,8 +55,21 @@ func readTag(args *syntax.Args, anyAllowed bool) string {
 	return tag
 }
 
+// noTag is GoldenGate's word for none.
+const noTag = "NULL"
+
+func readOwnTag(p *parser, args *syntax.Args) {
+	if p.Running.Loops.Tag = readTag(args, false); p.Running.Loops.Tag == noTag {
+		p.Running.Loops.Tag = ""
+	}
+}
+
 func readExcludedTag(p *parser, args *syntax.Args) {
-	p.Running.Loops.Tags = append(p.Running.Loops.Tags, readTag(args, true))
+	tag := readTag(args, true)
+	if tag == noTag {
+		args.FailAs(syntax.Unsupported, "EXCLUDETAG NULL is refused: to capture only what Replicats apply, use IGNOREAPPLOPS, GETREPLICATES and FILTERTABLE")
+	}
+	p.Running.Loops.Tags = append(p.Running.Loops.Tags, tag)
 }
 
 // readExcludedOrigins adds to the list in a file, and replaces it in a SET.
