@@ -32,7 +32,7 @@ func watchRoute(route *plan.Route, branch *mapping.Branch) (finding.Finding, err
 	}
 	switch err := route.WatchFor(&statement.Options.Conflicts, statement.Source.IsWildcard(), branch.Computed); {
 	case errors.Is(err, plan.ErrNoUniqueKey):
-		return finding.Warn("", "%s: in %s, %v: give it a primary key", statement.Where, route.Target.Name, err), nil
+		return finding.Warn("", "%s: in %s, %v: give it a primary key that is not deferrable", statement.Where, route.Target.Name, err), nil
 	case err != nil:
 		return none, fmt.Errorf("%s: %w", statement.Where, err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
@@ -41,7 +42,7 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File, layouts
 		return nil, err
 	}
 	defer target.Close()
-	v := &validator{target: target, router: newRouter(j.scope, j.env, unguarded{target}, j.live)}
+	v := &validator{target: target, router: newRouter(j.scope, j.env, unguarded{target}, j.live), passed: map[string][]string{}}
 	j.env.Database = target
 	if v.all, err = target.CheckOwnTables(ctx, checkpoint.TableOf(saved.Table, params), !params.Running.NoHeartbeat, j.lanesFor(target) > 0 && params.Apply.Parallelism > 0); err != nil {
 		return nil, err
@@ -59,6 +60,7 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File, layouts
 	}
 	if !v.lacksTables {
 		v.add(finding.In(j.checkTargets(ctx, target))...)
+		v.checkUnmet(params.Rules)
 	}
 	return v.all, nil
 }
@@ -75,6 +77,19 @@ type validator struct {
 	router      *router
 	all         []Finding
 	lacksTables bool
+	// passed has, by the place of a statement with a wildcard, the columns of all its tables.
+	passed map[string][]string
+}
+
+// checkUnmet finds a misspelt name. A single table may lack what a wildcard's lists name, so running tells of none.
+func (v *validator) checkUnmet(statements []paramfile.Rule) {
+	for _, s := range statements {
+		for _, name := range s.Options.Conflicts.Named() {
+			if columns := v.passed[s.Where]; columns != nil && !slices.Contains(columns, name) {
+				v.add(finding.Warn("", "%s: none of the statement's tables has the column %q%s", s.Where, name, syntax.Suggestion(name, columns)))
+			}
+		}
+	}
 }
 
 // add takes each finding once: partitions and layouts share their tables.
@@ -126,6 +141,11 @@ func (v *validator) checkWay(ctx context.Context, layout *trail.Table, w way) er
 	route, unrouted := plan.NewRoute(branch.Layout, v.checkColumns(branch, w))
 	if v.add(finding.In(unrouted)...); unrouted != nil {
 		return err
+	}
+	if w.Rule.Source.IsWildcard() && w.Rule.Options.Conflicts.Stated() {
+		for _, c := range route.Columns {
+			v.passed[w.Rule.Where] = append(v.passed[w.Rule.Where], c.Name)
+		}
 	}
 	blindSpot, unwatched := watchRoute(route, branch)
 	if v.add(finding.In(unwatched)...); blindSpot.Message != "" {

@@ -114,6 +114,10 @@ func (r *inflow) checkConvergence() (all []finding.Finding) {
 					"Use one USEMAX or USEMIN everywhere or, between two sites, OVERWRITE at one and IGNORE at the other", ours.Where, conflict))
 			}
 		}
+		if rule.SplitOverDeletes(&ours.Options.Conflicts, &theirs.Options.Conflicts) {
+			all = append(all, finding.Warn("", "%s: a row that one site updates and another deletes would be left at only one of them. "+
+				"Let the update win, with OVERWRITE for UPDATEROWMISSING and IGNORE for DELETEROWEXISTS, or the delete, with the reverse", ours.Where))
+		}
 	}
 	if r.extract != nil && len(r.extract.Sequences) > 0 {
 		all = append(all, finding.Warn("", "%s sets the target's sequences to the source's values, so the two would give out the same numbers: remove it", r.extract.Sequences[0].Where))

@@ -18,6 +18,15 @@ func (c *Conflicts) Resolves() bool {
 	return slices.ContainsFunc(c.Resolutions[:], func(r []Resolution) bool { return r != nil })
 }
 
+// Named returns the columns that its lists name.
+func (c *Conflicts) Named() []string {
+	names := slices.Concat(c.Update.Columns, c.Delete.Columns)
+	for _, r := range slices.Concat(c.Resolutions[:]...) {
+		names = append(names, r.Columns...)
+	}
+	return names
+}
+
 // Befores is the columns, beyond the key, whose values before a change matter.
 type Befores struct {
 	Kind    BeforesKind
@@ -128,4 +137,15 @@ func Converge(here, there []Resolution) bool {
 			return opposite && slices.Equal(a.By, b.By) && slices.Equal(sorted(a.Columns), sorted(b.Columns))
 		})
 	})
+}
+
+// SplitOverDeletes reports whether an update at one site and a delete at the other leave the row at only
+// one of them. The update arrives under the first rules, and the delete under the second. A site that stops at it splits nothing.
+func SplitOverDeletes(updated, deleted *Conflicts) bool {
+	missing, changed := updated.Resolutions[UpdateRowMissing], deleted.Resolutions[DeleteRowExists]
+	if missing == nil || changed == nil && deleted.Delete.Kind > KeyOnly {
+		return false
+	}
+	revives, keeps := missing[0].Method == Overwrite, changed != nil && changed[0].Method != Overwrite
+	return revives != keeps
 }

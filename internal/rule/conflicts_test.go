@@ -15,3 +15,20 @@ func TestSitesConvergeOnlyIfTheyPickTheSameRow(t *testing.T) {
 		t.Error("sites that rank by different columns do not converge")
 	}
 }
+
+func TestAnUpdateAndADeleteMustHaveOneWinner(t *testing.T) {
+	overwrite, keep := []Resolution{{Method: Overwrite}}, []Resolution{{Method: Keep}}
+	for i, c := range []struct {
+		missing, changed []Resolution
+		compared         BeforesKind
+		split            bool
+	}{
+		{overwrite, keep, AllColumns, false}, {keep, overwrite, AllColumns, false}, {keep, nil, 0, false}, {nil, keep, AllColumns, false}, {overwrite, nil, AllColumns, false},
+		{overwrite, overwrite, AllColumns, true}, {keep, keep, AllColumns, true}, {overwrite, nil, KeyOnly, true},
+	} {
+		both := &Conflicts{Delete: Befores{Kind: c.compared}, Resolutions: [ConflictTypes][]Resolution{UpdateRowMissing: c.missing, DeleteRowExists: c.changed}}
+		if SplitOverDeletes(both, both) != c.split {
+			t.Errorf("case %d: want %v", i, c.split)
+		}
+	}
+}
