@@ -176,7 +176,9 @@ func (d Database) dropCheckpointTable(ctx context.Context, table trail.Name, oth
 	err := d.conn.QueryRow(ctx, `
 		SELECT pg_has_role(c.relowner, 'USAGE') AND c.relacl IS NULL,
 		       pg_has_role(n.nspowner, 'USAGE') AND n.nspacl IS NULL AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = n.oid AND objid <> c.oid),
-		       EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())
+		       EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database()
+		               AND (plugin = 'test_decoding' OR EXISTS (SELECT FROM pg_publication WHERE puballtables)
+		                    OR EXISTS (SELECT FROM pg_depend WHERE refobjid IN (c.oid, n.oid) AND classid::regclass::text LIKE 'pg_publication%')))
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1::text AND c.relname = $2::text`, table.Schema, table.Table).Scan(&owned, &alone, &read)
 	if read {
 		result.Left = append(result.Left, table.String()+", which the FILTERTABLE of an Extract here may name; DELETE CHECKPOINTTABLE drops it")
