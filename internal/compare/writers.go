@@ -63,19 +63,9 @@ func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pai
 		return nil, fmt.Errorf("--from is the target of Replicat %s, and --to has a replication slot: are they the wrong way round? If not, add --force", from.checkpoints[0].Group)
 	}
 	// Without a slot no more changes come, but a trail may still hold some, and a standby does not show its primary's slots.
-	ws, suspicious := &writers{}, from.slots || from.standby || c.Repair
-	for _, one := range c.replicats(ctx, to.checkpoints, pairings) {
-		switch ws.all = append(ws.all, one); {
-		case one.Maps && c.Replicat == nil && c.Repair:
-			return nil, fmt.Errorf("the Replicat %s renames, changes or filters what it applies here, and a repair by name would undo that: add --replicat %[1]s, in place of --from and --to", one.Group)
-		case one.CatchUp != nil:
-			ws.following = append(ws.following, one)
-		case one.Doubt != "" && (suspicious || c.isOwn(one)):
-			ws.doubts = append(ws.doubts, one.Doubt)
-		}
-		if one.Maps && c.Replicat == nil {
-			c.Log.Warn(fmt.Sprintf("Replicat %s renames, changes or filters what it applies here: --replicat %[1]s compares through its mapping", one.Group))
-		}
+	ws, err := c.sortWriters(c.replicats(ctx, to.checkpoints, pairings), from.slots || from.standby || c.Repair)
+	if err != nil {
+		return nil, err
 	}
 	if to.hidden && (from.slots || from.standby) {
 		ws.doubts = append(ws.doubts, "the target has a checkpoint table that the role may not read, so its Replicats are not known: grant SELECT on it")
@@ -104,6 +94,25 @@ func (c *comparison) findWriters(ctx context.Context, w *worker, pairings []*pai
 		ws.doubts[i] = "changes that are yet to be applied may show as differences, since " + doubt
 	}
 	return ws, err
+}
+
+// sortWriters tells which Replicats can be waited for. Of the others, only the comparison's own is a doubt unless suspicious is set.
+func (c *comparison) sortWriters(all []*writer, suspicious bool) (*writers, error) {
+	ws := &writers{all: all}
+	for _, one := range all {
+		switch {
+		case one.Maps && c.Replicat == nil && c.Repair:
+			return nil, fmt.Errorf("the Replicat %s renames, changes or filters what it applies here, and a repair by name would undo that: add --replicat %[1]s, in place of --from and --to", one.Group)
+		case one.CatchUp != nil:
+			ws.following = append(ws.following, one)
+		case one.Doubt != "" && (suspicious || c.isOwn(one)):
+			ws.doubts = append(ws.doubts, one.Doubt)
+		}
+		if one.Maps && c.Replicat == nil {
+			c.Log.Warn(fmt.Sprintf("Replicat %s renames, changes or filters what it applies here: --replicat %[1]s compares through its mapping", one.Group))
+		}
+	}
+	return ws, nil
 }
 
 // addPeers sees to it that what only one side has heard of is not taken for a
