@@ -244,5 +244,6 @@ func (s *stream) Timeline() int32                         { return 1 }
 func (s *stream) Heard() time.Time                        { return time.Now() }
 func (s *stream) Lag() time.Duration                      { return 0 }
 func (s *stream) Place() trail.Commit                     { return trail.Commit{} }
+func (s *stream) Origin() string                          { return "" }
 func (s *stream) CatchingUp() bool                        { return false }
 func (s *stream) Close()                                  {}

@@ -236,7 +236,9 @@ func (f *feed) sendPiece(ctx context.Context, endsPart bool) error {
 	if !f.splitting {
 		commit, err := f.reader.Peek()
 		for ; errors.Is(err, trail.ErrEnd) && f.patient && ctx.Err() == nil; commit, err = f.reader.Peek() {
+			f.progress.setAtEnd(true)
 			time.Sleep(time.Second)
+			f.progress.setAtEnd(false)
 		}
 		switch {
 		case errors.Is(err, trail.ErrEnd) && f.follow && !f.patient:

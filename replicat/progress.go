@@ -37,7 +37,9 @@ type standing struct {
 	held  int
 }
 
-func (s *standing) caughtUp() bool { return s.atEnd && s.held == 0 && s.Pending == 0 }
+func (s *standing) starved() bool { return s.atEnd && s.held == 0 }
+
+func (s *standing) caughtUp() bool { return s.starved() && s.Pending == 0 }
 
 // tracker shares a run's standing between goroutines, and with the operator.
 type tracker struct {
@@ -84,7 +86,8 @@ func (t *tracker) update(change func(*standing)) {
 	now := &t.standing
 	change(now)
 	t.live.Update(func(s *control.Status) {
-		s.Position, s.AtEOF, s.LagSeconds, s.Transactions = now.Reached.ID, now.caughtUp(), max(now.lag, 0).Seconds(), now.Transactions
+		s.AtEOF, s.Starved = now.caughtUp(), now.starved()
+		s.Position, s.LagSeconds, s.Transactions = now.Reached.ID, max(now.lag, 0).Seconds(), now.Transactions
 	})
 }
 

@@ -385,7 +385,10 @@ func TestAResumedSyncTakesUpASmallerTrail(t *testing.T) {
 	t.Parallel()
 	p := newMove(t, shared, `CREATE TABLE t (n int, digits text)`)
 	p.syncOnce("--no-compare")
-	p.sql(p.Source, `INSERT INTO t SELECT n, (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 30) i) FROM generate_series(1, 10000) n`)
+	// The trail is full before the transaction ends. The Extract must go on, since the Replicat can commit none of it.
+	path := filepath.Join(p.Home, "dirprm/emove.prm")
+	must(t, os.WriteFile(path, []byte(p.readFile(path)+"MAXMEGABYTESPERSEC 3\n"), 0o600))
+	p.sql(p.Source, `INSERT INTO t SELECT n, (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 30) i) FROM generate_series(1, 15000) n`)
 	p.syncOnce("--no-compare", "--max-trail-mb=4")
 	files, _ := filepath.Glob(filepath.Join(p.Home, "dirdat/*"))
 	for _, file := range files {

@@ -57,7 +57,9 @@ type Status struct {
 	Trouble   string `json:"trouble,omitempty"`
 	Suspended bool   `json:"suspended"`
 	// AtEOF is set if it has nothing more to handle.
-	AtEOF    bool           `json:"at_eof"`
+	AtEOF bool `json:"at_eof"`
+	// Starved is set if a Replicat can do nothing until its trail grows, which may be within a transaction.
+	Starved  bool           `json:"starved,omitempty"`
 	Position trail.CommitID `json:"position"`
 	// LagSeconds is the age of the last transaction when it was handled.
 	LagSeconds   float64 `json:"lag_seconds"`

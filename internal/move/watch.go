@@ -97,7 +97,7 @@ func (m *mover) look(ctx context.Context) (extract control.Status) {
 		return reply.Status
 	}
 	m.relay()
-	if err := m.keepHouse(ctx, statusOf(m.replicat()).AtEOF); err != nil && ctx.Err() == nil && err.Error() != m.untidy {
+	if err := m.keepHouse(ctx, statusOf(m.replicat()).Starved); err != nil && ctx.Err() == nil && err.Error() != m.untidy {
 		m.untidy = err.Error()
 		m.log.Warn("the trail cannot be looked after", "cause", err)
 	}
