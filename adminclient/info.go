@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -50,7 +51,11 @@ func infoAll(ctx context.Context, c *Client) error {
 		return err
 	}
 	all := c.admin.Inspect(ctx, append([]ops.Group{ops.Manager}, groups...))
-	const line = "%-11s %-11s %-11s %-13s %s"
+	width := 11
+	for _, g := range groups {
+		width = max(width, len(g.Name))
+	}
+	line := "%-11s %-11s %-" + strconv.Itoa(width) + "s %-13s %s"
 	c.say(line+"\n\n%-11s %s", "Program", "Status", "Group", "Lag at Chkpt", "Time Since Chkpt", paramfile.Manager, all[0].State)
 	for _, h := range all[1:] {
 		c.say(line, h.Process, h.State, strings.ToUpper(h.Name), clock(h.LagSeconds), clock(h.SinceCheckpoint().Seconds()))
