@@ -125,6 +125,25 @@ func TestCompareFindsTheSameHoweverItReads(t *testing.T) {
 	must(t, p.holds(p.Target, `SELECT count(DISTINCT xmin::text) = 11 FROM public.named WHERE n % 5 = 0`)())
 }
 
+func TestCompareLoadsTheServersAsItIsTold(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, ownServers("shared_preload_libraries=auto_explain", "auto_explain.log_min_duration=0", "log_statement=all", "min_parallel_table_scan_size=0")(t), "")
+	p.onBoth(`CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT n, n FROM generate_series(1, 5000) n; ANALYZE t`)
+	p.sql(p.Target, `UPDATE t SET n = -1 WHERE id = 1`)
+	signs := map[string]string{"--parallel-query 3": "Workers Planned: 3", "--fetch-size 77": "FETCH 77 FROM"}
+	for _, args := range []string{"", "--parallel-query 3", "--fetch-size 77"} {
+		source, target := len(p.servers.Source.Log()), len(p.servers.Target.Log())
+		p.finds(compare.Tally{Different: 1}, strings.Fields(args)...)
+		for _, log := range []string{p.servers.Source.Log()[source:], p.servers.Target.Log()[target:]} {
+			for option, sign := range signs {
+				if got := strings.Contains(log, sign); got != (option == args) {
+					t.Errorf("with the options %q, it is %v that a server logs %q:\n%s", args, got, sign, log)
+				}
+			}
+		}
+	}
+}
+
 // churn keeps inserting, changing and deleting the same few rows, so that any look at both sides finds them apart.
 const churn = `DO $$DECLARE k int; BEGIN LOOP
 	k := random() * 30;

@@ -23,13 +23,13 @@ type compareCommand struct {
 	Show     int       `default:"10" placeholder:"N" help:"How many differing rows to name for each table (10)."`
 	JSON     bool      `help:"Print the result as one object."`
 
-	Workers       int `group:"Load on the servers" default:"4" placeholder:"N" help:"How many queries run at a time (4)."`
-	FetchSize     int `group:"Load on the servers" placeholder:"N" help:"Fetch rows through a cursor, so many at a time. By default they stream."`
-	ParallelQuery int `group:"Load on the servers" placeholder:"N" help:"Let the servers divide each table themselves, among so many parallel workers."`
+	Workers       int  `group:"Load on the servers" default:"4" placeholder:"N" help:"How many queries run at a time (4)."`
+	FetchSize     *int `group:"Load on the servers" placeholder:"N" help:"Fetch rows through a cursor, so many at a time. By default they stream."`
+	ParallelQuery *int `group:"Load on the servers" placeholder:"N" help:"Let the servers divide each table themselves, among so many parallel workers."`
 
 	Repair    bool `group:"Repair" help:"Make the target's rows equal to the source's."`
 	DryRun    bool `group:"Repair" help:"Tell what --repair would do, and change nothing."`
-	BatchSize int  `group:"Repair" placeholder:"N" help:"How many rows one transaction repairs (1000; without a key, 50000)."`
+	BatchSize *int `group:"Repair" placeholder:"N" help:"How many rows one transaction repairs (1000; without a key, 50000)."`
 	Force     bool `group:"Repair" help:"Repair though a Replicat of the target is stopped, or of another home."`
 }
 
@@ -37,11 +37,11 @@ func (c *compareCommand) Validate() error {
 	switch {
 	case c.Replicat == "" && (c.From == "" || c.To == ""):
 		return errors.New("name the databases with --from URL and --to URL, or a Replicat of the home with --replicat GROUP")
-	case !c.Repair && (c.DryRun || c.Force || c.BatchSize != 0 || c.Extra == string(compare.DeleteExtra)):
+	case !c.Repair && (c.DryRun || c.Force || c.BatchSize != nil || c.Extra == string(compare.DeleteExtra)):
 		return errors.New("--dry-run, --force, --batch-size and --extra delete go with --repair")
-	case c.Workers < 1 || c.Workers > compare.MaxWorkers || c.ParallelQuery < 0 || c.ParallelQuery > compare.MaxWorkers:
+	case outside(&c.Workers, 1, compare.MaxWorkers), outside(c.ParallelQuery, 1, compare.MaxWorkers):
 		return fmt.Errorf("--workers and --parallel-query take a number from 1 to %d", compare.MaxWorkers)
-	case c.Show < 1 || min(c.FetchSize, c.BatchSize) < 0 || max(c.Show, c.FetchSize, c.BatchSize) > compare.MaxRows:
+	case outside(&c.Show, 1, compare.MaxRows), outside(c.FetchSize, 1, compare.MaxRows), outside(c.BatchSize, 1, compare.MaxRows):
 		return fmt.Errorf("--show, --fetch-size and --batch-size take a number from 1 to %d", compare.MaxRows)
 	}
 	return nil
@@ -49,8 +49,8 @@ func (c *compareCommand) Validate() error {
 
 func (c *compareCommand) Run(ctx context.Context, env environment) error {
 	opts := compare.Options{
-		From: c.From, To: c.To, Exact: c.Exact, Show: c.Show, Workers: c.Workers, FetchSize: c.FetchSize, ParallelQuery: c.ParallelQuery,
-		Repair: c.Repair, DryRun: c.DryRun, Force: c.Force, BatchSize: c.BatchSize,
+		From: c.From, To: c.To, Exact: c.Exact, Show: c.Show, Workers: c.Workers, FetchSize: orZero(c.FetchSize), ParallelQuery: orZero(c.ParallelQuery),
+		Repair: c.Repair, DryRun: c.DryRun, Force: c.Force, BatchSize: orZero(c.BatchSize),
 	}
 	if c.Extra != "report" {
 		opts.Extra = compare.ExtraRows(c.Extra)

@@ -153,6 +153,9 @@ func (s *Server) Start(ctx context.Context, settings ...string) (err error) {
 	return ctx.Err()
 }
 
+// Log returns what the server has logged since its start.
+func (s *Server) Log() string { return s.process.Output() }
+
 // Stop is a fast shutdown.
 func (s *Server) Stop() error { return s.process.Stop(syscall.SIGINT) }
 
