@@ -162,3 +162,12 @@ func TestAWayBackThatCannotBeLeavesTheSync(t *testing.T) {
 	p.run("cutover", "--quiet-for=0s")
 	p.verify()
 }
+
+func TestACutoverTellsOfTypesThatRound(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE t (id int PRIMARY KEY, price numeric); INSERT INTO t VALUES (1, 1.25)`)
+	p.sql(p.Target, `CREATE TABLE t (id bigint PRIMARY KEY, price numeric(5, 1))`)
+	for _, out := range []string{p.syncOnce("--data-only"), p.run("cutover", "--quiet-for=0s")} {
+		p.wantAll(out, "With these limits:\n    public.t: price is numeric on the source, and is compared as the target's numeric(5,1) would hold it\n")
+	}
+}

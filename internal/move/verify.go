@@ -71,8 +71,11 @@ func (m *mover) judge(r compare.Result) error {
 			m.command("admin -c 'REPAIR "+m.replicat().Name+"'"))
 	}
 	var rows int64
-	var unjudged []string
+	var unjudged, limits []string
 	for _, t := range r.Tables {
+		for _, note := range t.Notes {
+			limits = append(limits, fmt.Sprintf("%s: %s", t.Target, note))
+		}
 		if rows += t.SourceRows; t.Skipped != "" {
 			unjudged = append(unjudged, fmt.Sprintf("%s: %s", t.Target, t.Skipped))
 		} else if t.Busy > 0 {
@@ -81,5 +84,6 @@ func (m *mover) judge(r compare.Result) error {
 	}
 	m.say("The target equals the source, in %s of %s.", counted(rows, "row"), counted(len(r.Tables), "table"))
 	m.sayAll("That leaves out:", unjudged)
+	m.sayAll("With these limits:", limits)
 	return nil
 }
