@@ -1,13 +1,20 @@
 package tests
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/child"
+	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/session"
 )
 
 func TestACutoverSetsEverySequenceExactly(t *testing.T) {
@@ -170,4 +177,24 @@ func TestACutoverTellsOfTypesThatRound(t *testing.T) {
 	for _, out := range []string{p.syncOnce("--data-only"), p.run("cutover", "--quiet-for=0s")} {
 		p.wantAll(out, "With these limits:\n    public.t: price is numeric on the source, and is compared as the target's numeric(5,1) would hold it\n")
 	}
+}
+
+func TestACutoverRefusesARowThatItCannotJudge(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)`)
+	p.syncOnce()
+	p.sql(p.Target, "UPDATE t SET n = 1")
+	conn, err := pgx.Connect(t.Context(), p.Target)
+	must(t, err)
+	defer session.Close(conn)
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	writing.Go(func() {
+		for retry.Pause(ctx, time.Millisecond) == nil {
+			_, _ = conn.Exec(context.Background(), "UPDATE t SET n = n + 1") // the row differs even if none succeeds
+		}
+	})
+	p.refused("Stop whatever else writes to it", "cutover", "--quiet-for=0s")
 }

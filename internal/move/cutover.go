@@ -151,7 +151,7 @@ func (m *mover) settle(ctx context.Context, o CutoverOptions) (v vigil, err erro
 				err = m.checkDrift(ctx)
 			}
 			if err == nil {
-				err = m.verify(ctx)
+				err = m.verify(ctx, true)
 			}
 			if err != nil && ctx.Err() == nil { // a write explains it better
 				return cmp.Or(v.checkTrail(ctx), err)

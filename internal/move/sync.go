@@ -124,7 +124,7 @@ func (m *mover) sync(ctx context.Context, o Options, p *plan, l locks) (err erro
 		return err
 	}
 	if m.Step == built && !o.NoCompare {
-		if err := m.verify(ctx); err != nil {
+		if err := m.verify(ctx, false); err != nil {
 			return err
 		}
 		if err := m.reach(verified); err != nil {

@@ -12,7 +12,8 @@ import (
 )
 
 // verify compares every row. A table that was altered at the wrong moment is compared again, without the others.
-func (m *mover) verify(ctx context.Context) error {
+// If the source is quiet, every row must get a verdict.
+func (m *mover) verify(ctx context.Context, quiet bool) error {
 	var settled, upset compare.Result
 	err := m.insist(ctx, func(ctx context.Context) error {
 		options := compare.Options{Workers: m.Limits.Workers}
@@ -39,7 +40,7 @@ func (m *mover) verify(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the copy cannot be compared: %w", err)
 	}
-	return m.judge(settled)
+	return m.judge(settled, quiet)
 }
 
 // patternsOf names those of a result's tables that the source still has.
@@ -64,7 +65,7 @@ func (m *mover) compare(ctx context.Context, options compare.Options) (result co
 	return result, err
 }
 
-func (m *mover) judge(r compare.Result) error {
+func (m *mover) judge(r compare.Result, quiet bool) error {
 	if !r.Equal() {
 		m.say("%s", strings.Join(r.Lines(), "\n"))
 		return fmt.Errorf("the target differs from the source. Stop whatever else writes to it and, while the sync runs, mend it with %s",
@@ -78,6 +79,8 @@ func (m *mover) judge(r compare.Result) error {
 		}
 		if rows += t.SourceRows; t.Skipped != "" {
 			unjudged = append(unjudged, fmt.Sprintf("%s: %s", t.Target, t.Skipped))
+		} else if t.Busy > 0 && quiet {
+			return fmt.Errorf("the target is being written to: in %s, %s changed at every look. Stop whatever else writes to it, and run cutover again", t.Target, counted(t.Busy, "row"))
 		} else if t.Busy > 0 {
 			unjudged = append(unjudged, fmt.Sprintf("%s: %s changed at every look", t.Target, counted(t.Busy, "row")))
 		}
