@@ -198,3 +198,17 @@ func TestACutoverRefusesARowThatItCannotJudge(t *testing.T) {
 	})
 	p.refused("Stop whatever else writes to it", "cutover", "--quiet-for=0s")
 }
+
+func TestACutoverRefusesTablesThatHaveLeftTheSelection(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE renamed (id int PRIMARY KEY); CREATE TABLE unwanted (id int PRIMARY KEY); CREATE TABLE never (id int PRIMARY KEY);
+		CREATE TABLE whole (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE detached PARTITION OF whole DEFAULT`)
+	p.sql(p.Target, "CREATE TABLE never (id int PRIMARY KEY)")
+	p.syncOnce("--tables=public.renamed", "--tables=public.unwanted", "--tables=public.whole")
+	p.sql(p.Source, `ALTER TABLE renamed RENAME TO stale; INSERT INTO stale VALUES (1); ALTER TABLE whole DETACH PARTITION detached; ALTER TABLE unwanted RENAME TO dropped`)
+	p.run("sync", "--once")
+	p.sql(p.Target, "DROP TABLE dropped")
+	const tables = ":\n    public.detached\n    public.stale\n"
+	p.refused("--accept-schema"+tables+"The cutover has not been made", "cutover", "--quiet-for=0s")
+	p.wantAll(p.run("cutover", "--quiet-for=0s", "--accept-schema"), "may be out of date"+tables, "The cutover is made")
+}

@@ -146,8 +146,8 @@ func (m *mover) settle(ctx context.Context, o CutoverOptions) (v vigil, err erro
 		func(ctx context.Context) error { return v.check(ctx, m.catchUp) },
 		m.complete,
 		func(ctx context.Context) error {
-			var err error
-			if !o.AcceptSchema {
+			err := m.checkLeftBehind(ctx, o.AcceptSchema)
+			if err == nil && !o.AcceptSchema {
 				err = m.checkDrift(ctx)
 			}
 			if err == nil {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/move/dump"
 	"github.com/trailgate/trailgate/internal/session"
 )
@@ -120,4 +122,44 @@ func (m *mover) checkDrift(ctx context.Context) error {
 		return err
 	}
 	return m.drift(wanted.Schema, have).err()
+}
+
+// checkLeftBehind looks for copies that no longer follow, and that no comparison would look at.
+func (m *mover) checkLeftBehind(ctx context.Context, accept bool) error {
+	stale, err := m.leftBehind(ctx)
+	if err != nil || len(stale) == 0 {
+		return err
+	}
+	if !accept {
+		return fmt.Errorf("these tables have been renamed, moved or detached so that --tables no longer selects them, and their copies have not followed since. "+
+			"Drop them on the target and copy them again after the cutover, or give --accept-schema:%s", indented(stale))
+	}
+	m.sayAll("These tables are no longer selected, so their copies may be out of date:", stale)
+	return nil
+}
+
+// leftBehind goes by the publication, which keeps a table that was once selected whatever becomes of its name.
+func (m *mover) leftBehind(ctx context.Context) (stale []string, err error) {
+	reg, err := m.Home.Registrations().Load(m.extract().Name)
+	if err != nil {
+		return nil, err
+	}
+	published, err := list[uint32](ctx, m.source, `SELECT prrelid FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1`, reg.Publication)
+	if err != nil {
+		return nil, err
+	}
+	s, err := m.scopeOf(ctx, m.source)
+	if err != nil {
+		return nil, err
+	}
+	copies, err := ask(ctx, m.target, catalog.Relations)
+	for _, r := range s.all {
+		if s.has(r) || s.Excluded(r.Name, r.Ancestors) || mapping.IsOwn(r.Name) || !slices.Contains(published, r.OID) {
+			continue
+		}
+		if slices.ContainsFunc(copies, func(c catalog.Relation) bool { return c.Name == r.Name }) {
+			stale = append(stale, r.Name.String())
+		}
+	}
+	return stale, err
 }
