@@ -85,6 +85,9 @@ func TestARefusedCutoverLeavesTheSyncFollowing(t *testing.T) {
 	writer("BEGIN; INSERT INTO t VALUES (2)")
 	p.refused("that are not committed yet", cutover...)
 	writer("COMMIT")
+	writer("BEGIN; CREATE TABLE unseen AS SELECT 1 AS id")
+	p.refused("has changes to the schema that are not committed yet", cutover...)
+	writer("ROLLBACK")
 
 	p.sql(p.Target, "DELETE FROM t WHERE id = 1")
 	p.refused("the target differs from the source", cutover...)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/ddl"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -45,12 +46,16 @@ func (v vigil) checkWriters(ctx context.Context) error {
 		return err
 	}
 	// Autovacuum takes the strongest lock to shorten a table. A prepared transaction has no process.
+	// A table that is being created is in no scope yet, but the event triggers have written its definition.
 	writers, err := list[string](ctx, v.source, `
 		SELECT format('%s has changes to %s that are not committed yet',
-		  CASE WHEN l.pid IS NULL THEN 'a prepared transaction' ELSE format('process %s (%s)', l.pid, concat_ws(', ', usename, nullif(application_name, ''))) END, relation::regclass)
+		  CASE WHEN l.pid IS NULL THEN 'a prepared transaction' ELSE format('process %s (%s)', l.pid, concat_ws(', ', usename, nullif(application_name, ''))) END,
+		  CASE WHEN relation = ANY ($1) THEN relation::regclass::text ELSE 'the schema' END)
 		FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid)
-		WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND relation = ANY ($1)
-		  AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND (l.pid IS NULL OR usename IS NOT NULL) LIMIT 1`, s.oids())
+		WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+		  AND (relation = ANY ($1) OR relation = (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $2 AND relname = $3))
+		  AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND (l.pid IS NULL OR usename IS NOT NULL)
+		ORDER BY relation <> ALL ($1) LIMIT 1`, s.oids(), ddl.Definitions.Schema, ddl.Definitions.Table)
 	if len(writers) > 0 {
 		return stillWritten("%s", writers[0])
 	}
