@@ -215,3 +215,15 @@ func TestACutoverRefusesTablesThatHaveLeftTheSelection(t *testing.T) {
 	p.refused("--accept-schema"+tables+"The cutover has not been made", "cutover", "--quiet-for=0s")
 	p.wantAll(p.run("cutover", "--quiet-for=0s", "--accept-schema"), "may be out of date"+tables, "The cutover is made")
 }
+
+func TestThereIsNoWayBackToATableOfWhichAPartitionIsLeftOut(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
+		CREATE TABLE taken PARTITION OF t FOR VALUES IN (1); CREATE TABLE archive PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2)`)
+	p.syncOnce("--exclude=public.archive")
+	p.refused("cut over without --reverse:\n    public.archive\n", "cutover", "--reverse", "--quiet-for=0s")
+	p.sql(p.Source, "ALTER TABLE t DETACH PARTITION archive")
+	p.run("cutover", "--reverse", "--quiet-for=0s")
+	p.run("cutover", "--quiet-for=0s")
+	p.wantSQL(p.Source, "TABLE archive", "2")
+}

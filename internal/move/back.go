@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -38,7 +39,8 @@ func (m *mover) planBack(ctx context.Context) (*mover, *plan, error) {
 			func(ctx context.Context) error { return back.chooseName(ctx, "back") },
 			func(ctx context.Context) error { return back.checkPatterns(ctx, p) },
 			func(ctx context.Context) error { return back.checkSource(ctx, p) },
-			func(ctx context.Context) error { return m.findStrangers(ctx, p) })
+			func(ctx context.Context) error { return m.findStrangers(ctx, p) },
+			func(ctx context.Context) error { return m.checkWhole(ctx, p) })
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("there can be no way back: %w", err)
@@ -79,6 +81,24 @@ func (m *mover) findStrangers(ctx context.Context, p *plan) error {
 		if !known[r.Name] && !slices.ContainsFunc(r.Ancestors, func(name trail.Name) bool { return known[name] }) {
 			p.strangers = append(p.strangers, r.Name)
 		}
+	}
+	return err
+}
+
+// checkWhole refuses a table of which the target has only some partitions. The way back would
+// take the rows of the others for extra ones, which a repair deletes.
+func (m *mover) checkWhole(ctx context.Context, p *plan) error {
+	s, err := m.scopeOf(ctx, m.source)
+	selected := s.names()
+	var missing []string
+	for _, r := range s.all {
+		leftOut := !selected[r.Name] && slices.ContainsFunc(r.Ancestors, func(name trail.Name) bool { return selected[name] })
+		if leftOut && !slices.ContainsFunc(p.scope.all, func(c catalog.Relation) bool { return c.Name == r.Name }) {
+			missing = append(missing, r.Name.String())
+		}
+	}
+	if len(missing) > 0 {
+		return errors.New("these partitions are left out, so the source's tables would never equal the target's. Detach them, or cut over without --reverse:" + indented(missing))
 	}
 	return err
 }
