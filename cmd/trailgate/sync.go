@@ -34,7 +34,6 @@ type syncCommand struct {
 func (c syncCommand) Validate() error {
 	chooses := c.Tables != nil || c.Exclude != nil || c.NoOwner || c.DataOnly || c.DryRun
 	limits := c.Workers != nil || c.MaxMBPerS != nil || c.MaxTrailMB != nil
-	outside := func(n *int, least, most int) bool { return n != nil && (*n < least || *n > most) }
 	switch {
 	case c.Abandon && (c.From != "" || c.To != "" || chooses || limits || c.Replace || c.NoCompare || c.Once):
 		return errors.New("--abandon takes no other flag: it removes the one sync that the home has")
@@ -63,13 +62,6 @@ func (c syncCommand) Run(ctx context.Context, env environment) error {
 			Once:   c.Once, DryRun: c.DryRun, NoCompare: c.NoCompare,
 		})
 	})
-}
-
-func orZero(n *int) int {
-	if n == nil {
-		return 0
-	}
-	return *n
 }
 
 func unwrapped(patterns []pattern) (all []paramfile.Pattern) {
