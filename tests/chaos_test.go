@@ -79,6 +79,7 @@ func TestChaosLeavesTheBooksBalanced(t *testing.T) {
 					c.recover()
 				}
 			}
+			c.settle()
 		}
 		c.recover()
 		c.bank.teller.turn.Lock()
@@ -111,6 +112,14 @@ func (c *chaos) nap(milliseconds int) {
 }
 
 func (c *chaos) recover() { c.eventually(c.bank.advances(), c.running...) }
+
+// settle holds the transfers until the target equals the source. Where the source sends each
+// transaction while it is open, a busy machine can capture more slowly than the teller writes.
+func (c *chaos) settle() {
+	c.bank.teller.turn.Lock()
+	defer c.bank.teller.turn.Unlock()
+	c.eventually(c.equal, c.running...)
+}
 
 // end kills a group, which must not have ended by itself.
 func (c *chaos) end(group int) {
@@ -213,6 +222,7 @@ func (c *chaos) promote() {
 		})
 		return
 	}
+	c.settle() // a standby keeps no copy of a slot that is behind its own start
 	c.sql(onStandby, "ALTER SYSTEM SET hot_standby_feedback = on; ALTER SYSTEM SET sync_replication_slots = on; SELECT pg_reload_conf()")
 	c.sql(c.Source, "ALTER SYSTEM SET synchronized_standby_slots = standby; SELECT pg_reload_conf()")
 	c.eventually(func() error {
