@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/growth"
 	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/retry"
@@ -123,12 +124,12 @@ func (f *feed) run(ctx context.Context) error {
 }
 
 func (f *feed) readAll(ctx context.Context) error {
-	var trailWatch *watch
+	var trailWatch *growth.Watch
 	if f.follow {
-		trailWatch = watchTrail(f.files, f.live.Log)
-		defer trailWatch.close()
+		trailWatch = growth.Of(f.files, f.live.Log)
+		defer trailWatch.Close()
 	}
-	nap := shortestNap
+	nap := growth.ShortestNap
 	var short trail.Position
 	for n := 0; n%256 != 0 || ctx.Err() == nil; n++ {
 		rec, err := f.reader.Next()
@@ -139,15 +140,15 @@ func (f *feed) readAll(ctx context.Context) error {
 				f.live.Log.Warn("waiting for the rest of a trail file that is cut short", "file", tail.File, "offset", short.Offset)
 			}
 			f.progress.setAtEnd(true)
-			trailWatch.wait(ctx, nap)
-			nap, n = min(2*nap, longestNap), -1
+			trailWatch.Wait(ctx, nap)
+			nap, n = min(2*nap, growth.LongestNap), -1
 			continue
 		}
-		if nap != shortestNap {
+		if nap != growth.ShortestNap {
 			f.progress.setAtEnd(false)
 		}
 		if err == nil {
-			nap, err = shortestNap, f.take(ctx, rec)
+			nap, err = growth.ShortestNap, f.take(ctx, rec)
 		}
 		if err != nil {
 			return err

@@ -117,7 +117,7 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 	if s.any(func(o *rule.Options) bool { return o.Events&rule.Suspend != 0 }) {
 		return nil, fmt.Errorf("%s has EVENTACTIONS (SUSPEND), and nothing could resume a replay: use STOP", params.Name)
 	}
-	j = newJob(opts.Trail, live.Detached(params, log), s)
+	j = newJob(opts.files(params), live.Detached(params, log), s)
 	j.running.Delay, j.running.Discards.Purge, j.running.NoHeartbeat = 0, false, true
 	j.bounds = bounds{until: cmp.Or(opts.Until, j.bounds.until), skip: opts.Skip}
 	if opts.SQL == nil {

@@ -100,7 +100,7 @@ func (g *group) job(p *live.Process) (*job, error) {
 			return nil, fmt.Errorf("%s says EXTTRAIL %s, but ADD REPLICAT gave the group %s: correct the file", params.Name, prefix, g.saved.Trail)
 		}
 	}
-	j := newJob(trail.At(g.home.Path(g.saved.Trail)), p, scope{Selection: mapping.Of(params)})
+	j := newJob(g.files(params), p, scope{Selection: mapping.Of(params)})
 	j.table, j.after, j.beginTime, j.positioned = checkpoint.TableOf(g.saved.Table, params), g.saved.Begin.After, g.saved.Begin.Time, g.home.Replicats().Has(g.name)
 	j.remembered = checkpoint.Row{Trail: g.saved.TrailID, Position: g.saved.Position}
 	return j, nil

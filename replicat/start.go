@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/growth"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
@@ -42,9 +43,9 @@ func (j *job) findEnd() {
 // describe waits, if the job follows, for the trail's first file and for the
 // transaction that the group is to begin with, if that is known by its time.
 func (j *job) describe(ctx context.Context) (trail.Info, error) {
-	for nap := shortestNap; ; nap = min(2*nap, longestNap) {
+	for nap := growth.ShortestNap; ; nap = min(2*nap, growth.LongestNap) {
 		info, err := j.files.Describe()
-		if nap == shortestNap && errors.Is(err, trail.ErrEnd) {
+		if nap == growth.ShortestNap && errors.Is(err, trail.ErrEnd) {
 			j.log.Warn("the trail has no file yet", "trail", j.files)
 		}
 		if err == nil && !j.beginTime.IsZero() {

@@ -1,4 +1,5 @@
-package replicat
+// Package growth waits for a trail to grow.
+package growth
 
 import (
 	"context"
@@ -12,22 +13,23 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// Without word of a change, a feed that follows looks for more after shortestNap,
+// Without word of a change, a reader that follows looks for more after ShortestNap,
 // and ever less often. Writes from another machine to a shared folder bring none.
 const (
-	shortestNap = 2 * time.Millisecond
-	longestNap  = 250 * time.Millisecond
+	ShortestNap = 2 * time.Millisecond
+	LongestNap  = 250 * time.Millisecond
 )
 
-// watch tells when a trail may have grown.
-type watch struct {
+// Watch tells when a trail may have grown.
+type Watch struct {
 	watcher *fsnotify.Watcher // nil if the system has none to give
 	stirred chan struct{}
 	ended   chan struct{}
 }
 
-func watchTrail(files trail.Files, log hclog.Logger) *watch {
-	w := &watch{stirred: make(chan struct{}, 1), ended: make(chan struct{})}
+// Of begins to watch a trail.
+func Of(files trail.Files, log hclog.Logger) *Watch {
+	w := &Watch{stirred: make(chan struct{}, 1), ended: make(chan struct{})}
 	prefix := filepath.Clean(files.String())
 	var err error
 	if w.watcher, err = fsnotify.NewWatcher(); err == nil {
@@ -35,12 +37,12 @@ func watchTrail(files trail.Files, log hclog.Logger) *watch {
 		err = w.watcher.Add(filepath.Dir(prefix))
 	}
 	if err != nil {
-		log.Info("the trail's folder cannot be watched, so new changes may wait for "+longestNap.String(), "cause", err)
+		log.Info("the trail's folder cannot be watched, so new changes may wait for "+LongestNap.String(), "cause", err)
 	}
 	return w
 }
 
-func (w *watch) relay(prefix string) {
+func (w *Watch) relay(prefix string) {
 	defer close(w.ended)
 	for {
 		select {
@@ -60,7 +62,8 @@ func (w *watch) relay(prefix string) {
 	}
 }
 
-func (w *watch) wait(ctx context.Context, nap time.Duration) {
+// Wait returns at word of a change, or after the nap.
+func (w *Watch) Wait(ctx context.Context, nap time.Duration) {
 	select {
 	case <-w.stirred:
 	case <-time.After(nap):
@@ -68,7 +71,8 @@ func (w *watch) wait(ctx context.Context, nap time.Duration) {
 	}
 }
 
-func (w *watch) close() {
+// Close ends the watch.
+func (w *Watch) Close() {
 	if w.watcher != nil {
 		_ = w.watcher.Close() // it only gives back a descriptor
 		<-w.ended
