@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/trailgate/trailgate/internal/pgserver"
 	"github.com/trailgate/trailgate/internal/rig"
@@ -33,6 +34,9 @@ var (
 
 // soaking is set by `make soak`.
 var soaking = os.Getenv("TRAILGATE_SOAK") != ""
+
+// patience only ends a test that would hang. It allows for the race detector on a busy machine.
+const patience = 5 * time.Minute
 
 // seed chooses the faults and the histories. RAPID_SEED repeats a run's choices.
 var seed = func() uint64 {

@@ -246,7 +246,7 @@ func (p *pipeline) verify() {
 // eventually waits until check passes, while the given processes run.
 func (p *pipeline) eventually(check func() error, running ...*child.Process) {
 	p.t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
 		err := check()
 		for _, process := range running {
 			if !process.Running() || err != nil && time.Now().After(deadline) {

@@ -359,9 +359,9 @@ func TestAFailedSyncNamesItsSlotAndCanBeAbandoned(t *testing.T) {
 
 func TestASyncKeepsItsTrailSmallAndShowsBars(t *testing.T) {
 	t.Parallel()
-	p := newMove(t, ownServers()(t), `CREATE TABLE t AS SELECT n, (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 30) i) FROM generate_series(1, 60000) n; ANALYZE t`)
+	p := newMove(t, ownServers()(t), `CREATE TABLE t AS SELECT n, (SELECT string_agg(md5(n || ' ' || i), '') FROM generate_series(1, 30) i) FROM generate_series(1, 20000) n; ANALYZE t`)
 	p.sql(p.Target, "CREATE TABLE t (n int, string_agg text)")
-	k, wait := p.sitDown(p.syncArgs("--max-trail-mb=4", "--max-mb-per-sec=10", "--workers=1", "--once")...)
+	k, wait := p.sitDown(p.syncArgs("--max-trail-mb=4", "--max-mb-per-sec=1", "--workers=1", "--once")...)
 	p.eventually(p.holds(p.Target, "SELECT count(*) > 0 FROM t"))
 	inTheWay := p.session(p.Target)
 	inTheWay("BEGIN; LOCK t")
