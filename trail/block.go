@@ -16,7 +16,7 @@ const (
 	blockMagic      = "TGBK"
 	blockHeaderSize = 68
 	maxRaw          = 1 << 20
-	maxStored       = maxRaw + 4096 // zstd adds a little to what it cannot shrink
+	maxStored       = maxRaw + 4096 // zstd adds a little to what it cannot shrink, and encryption its tag
 )
 
 type blockKind uint8
@@ -51,6 +51,7 @@ func (p *progress) advance(c *Commit) {
 type block struct {
 	kind        blockKind
 	flags       blockFlags
+	spare       uint16 // zero, and kept so that a copy is exact
 	stored, raw uint32
 	offset      int64
 	synced      int64
@@ -60,9 +61,27 @@ type block struct {
 
 func (b *block) end() int64 { return b.offset + blockHeaderSize + int64(b.stored) }
 
+// frame makes a whole block of out, which has room for the header and then the payload, not yet encrypted.
+func (b *block) frame(out []byte, salt uint32, c *fileCipher) []byte {
+	if b.stored = uint32(len(out) - blockHeaderSize); c != nil {
+		b.stored += tagSize
+		out = c.encrypt(out[:blockHeaderSize], b, out[blockHeaderSize:])
+	}
+	b.crc = checksum(out[blockHeaderSize:])
+	b.appendHeader(out[:0], salt)
+	return out
+}
+
 func (b *block) appendHeader(dst []byte, salt uint32) []byte {
 	start := len(dst)
-	dst = append(append(dst, blockMagic...), byte(b.kind), byte(b.flags), 0, 0)
+	dst = order.AppendUint32(b.appendFields(dst), b.crc)
+	return order.AppendUint32(dst, crc32.Update(salt, castagnoli, dst[start:]))
+}
+
+// appendFields appends the header up to its checksums.
+func (b *block) appendFields(dst []byte) []byte {
+	dst = append(append(dst, blockMagic...), byte(b.kind), byte(b.flags))
+	dst = order.AppendUint16(dst, b.spare)
 	dst = order.AppendUint32(dst, b.stored)
 	dst = order.AppendUint32(dst, b.raw)
 	dst = order.AppendUint64(dst, uint64(b.offset))
@@ -70,9 +89,7 @@ func (b *block) appendHeader(dst []byte, salt uint32) []byte {
 	dst = order.AppendUint32(dst, b.last.Epoch)
 	dst = order.AppendUint64(dst, b.last.LSN)
 	dst = order.AppendUint64(dst, b.last.Step)
-	dst = order.AppendUint64(dst, uint64(b.latest))
-	dst = order.AppendUint32(dst, b.crc)
-	return order.AppendUint32(dst, crc32.Update(salt, castagnoli, dst[start:]))
+	return order.AppendUint64(dst, uint64(b.latest))
 }
 
 var (
@@ -87,6 +104,7 @@ func parseBlock(h []byte, salt uint32) (block, error) {
 	}
 	return block{
 		kind:   blockKind(h[4]),
+		spare:  order.Uint16(h[6:]),
 		flags:  blockFlags(h[5]),
 		stored: order.Uint32(h[8:]),
 		raw:    order.Uint32(h[12:]),

@@ -11,6 +11,8 @@ import (
 var (
 	// errNextFile: the cursor now stands at the start of the next file.
 	errNextFile = errors.New("next file")
+	// errFileEnd: it stands where the next file says that this one ends.
+	errFileEnd = errors.New("end of the file")
 	// errVoided: a restarted writer has ended the file before the cursor, or
 	// the file itself is no longer there.
 	errVoided = errors.New("the trail has changed beneath its reader")
@@ -40,7 +42,7 @@ const (
 	Short
 )
 
-// listInterval limits how often a cursor that waits lists the folder.
+// listInterval limits how often a cursor that waits lists the folder. One that takes long to list is listed less often.
 const listInterval = time.Second
 
 // cursor walks a trail's blocks from file to file, and decides whether a block
@@ -51,7 +53,7 @@ type cursor struct {
 	progress  progress
 	state     TailState
 	successor *header // nil until the next file is seen
-	listed    time.Time
+	nextList  time.Time
 }
 
 func (f Files) openCursor(h header) (*cursor, error) {
@@ -67,10 +69,13 @@ func (f Files) openCursor(h header) (*cursor, error) {
 
 // fork returns a cursor at the same place that moves on its own.
 func (c *cursor) fork() (*cursor, error) {
-	file, err := c.file.files.openFile(c.file.header)
+	file, err := c.file.files.openBytes(c.file.header)
+	if err != nil {
+		return nil, err
+	}
 	fork := *c
-	fork.file = file
-	return &fork, err
+	fork.file, file.cipher = file, c.file.cipher
+	return &fork, nil
 }
 
 func (c *cursor) close() { c.file.close() }
@@ -78,19 +83,43 @@ func (c *cursor) close() { c.file.close() }
 func (c *cursor) position() Position { return Position{Seq: c.file.Seq, Offset: c.offset} }
 
 // next returns the next block that holds records, and its payload, which is
-// valid until the next call.
+// valid until the next call. It authenticates all that it passes.
 func (c *cursor) next() (block, []byte, error) {
+	for {
+		b, payload, err := c.step()
+		if err == nil {
+			if payload, err = c.file.decrypt(b, payload); err != nil {
+				c.offset = b.offset // so that it is met again
+			}
+		}
+		if err != nil || b.kind == kindData {
+			return b, payload, err
+		}
+	}
+}
+
+// step returns the next block of any kind, as it is stored.
+func (c *cursor) step() (block, []byte, error) {
+	b, payload, err := c.block()
+	if errors.Is(err, errFileEnd) {
+		err = c.leaveFile()
+	}
+	return b, payload, err
+}
+
+func (c *cursor) atEnd() bool { return c.successor != nil && c.offset >= c.successor.PreviousEnd }
+
+// block is step within one file.
+func (c *cursor) block() (block, []byte, error) {
 	for fresh := false; ; {
-		if c.successor != nil && c.offset >= c.successor.PreviousEnd {
-			return block{}, nil, c.leaveFile()
+		if c.atEnd() {
+			return block{}, nil, errFileEnd
 		}
 		b, payload, err := c.file.blockAt(c.offset)
 		switch {
 		case err == nil:
-			if c.pass(b); b.kind == kindData {
-				return b, payload, nil
-			}
-			fresh = false
+			c.pass(b)
+			return b, payload, nil
 		case !mayBeTorn(err):
 			return b, nil, err
 		case fresh:
@@ -136,6 +165,9 @@ func (c *cursor) leaveFile() error {
 	h := *c.successor
 	if c.offset > h.PreviousEnd {
 		return errVoided
+	}
+	if c.file.Encryption != nil && c.offset == c.file.size {
+		return c.file.errorAt(c.offset, errors.New("the file is encrypted, but has no block that vouches for its header"))
 	}
 	if h.Last.ID != c.progress.last {
 		return c.file.files.errorAt(Position{Seq: h.Seq},
@@ -188,13 +220,13 @@ func (c *cursor) checkUnsynced() error {
 }
 
 func (c *cursor) checkNoLaterFile() error {
-	if time.Since(c.listed) < listInterval {
+	begun := time.Now()
+	if begun.Before(c.nextList) {
 		return ErrEnd
 	}
-	c.listed = time.Now()
 	files, next := c.file.files, c.file.Seq+1
 	seqs, err := files.List()
-	if err != nil {
+	if c.nextList = begun.Add(max(listInterval, 20*time.Since(begun))); err != nil {
 		return err
 	}
 	if len(seqs) == 0 || seqs[len(seqs)-1] < next {

@@ -19,12 +19,27 @@ type file struct {
 	header
 	files    Files
 	salt     uint32
+	cipher   *fileCipher
+	plain    []byte // the payload last decrypted
 	handle   ReadFile
 	window   []byte // the bytes last read
 	windowAt int64
 }
 
 func (f Files) openFile(h header) (*file, error) {
+	file, err := f.openBytes(h)
+	if err != nil || f.keyless {
+		return file, err
+	}
+	if file.cipher, err = f.cipherOf(&h); err != nil {
+		file.close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// openBytes needs no key, and its file's blocks can only be checked and copied.
+func (f Files) openBytes(h header) (*file, error) {
 	handle, err := f.reopen(h)
 	if err != nil {
 		return nil, err
@@ -113,6 +128,17 @@ func mayBeTorn(err error) bool {
 	return errors.Is(err, errIncomplete) || errors.Is(err, errHeaderCRC) || errors.Is(err, errPayloadCRC)
 }
 
+// decrypt returns a payload as it was before encryption, if any. That is valid until the next call.
+func (f *file) decrypt(b block, payload []byte) (_ []byte, err error) {
+	if f.cipher == nil {
+		return payload, nil
+	}
+	if f.plain, err = f.cipher.decrypt(f.plain[:0], &b, payload); err != nil {
+		return nil, f.errorAt(b.offset, err)
+	}
+	return f.plain, nil
+}
+
 // inflate appends the contents of b, whose payload is given, to dst.
 func (f *file) inflate(dst []byte, b block, payload []byte) ([]byte, error) {
 	dst = slices.Grow(dst, int(b.raw))
@@ -155,15 +181,15 @@ func (f *file) syncedBeyond(offset int64) (bool, error) {
 // isDamagedSeal reports whether the file ends, at offset, in a seal with one
 // wrong byte. Nothing follows a seal that could vouch for it.
 func (f *file) isDamagedSeal(offset int64, p progress) bool {
-	tail, _ := f.read(offset, blockHeaderSize+1)
-	if len(tail) != blockHeaderSize {
+	tail, _ := f.read(offset, blockHeaderSize+tagSize+1)
+	if len(tail) < blockHeaderSize {
 		return false
 	}
 	for _, kind := range []blockKind{kindStop, kindRollover} {
 		seal := block{kind: kind, offset: offset, synced: offset, progress: p}
-		wrong := 0
-		for i, want := range seal.appendHeader(nil, f.salt) {
-			if tail[i] != want {
+		want, wrong := seal.frame(make([]byte, blockHeaderSize), f.salt, f.cipher), 0
+		for i := 0; i < len(want) && len(want) == len(tail); i++ {
+			if tail[i] != want[i] {
 				wrong++
 			}
 		}

@@ -19,6 +19,10 @@ type Files struct {
 	fs     FS
 	prefix string
 	only   string // if set, no other file counts as present
+
+	keys          Keyring
+	onlyEncrypted bool
+	keyless       bool // blocks are only copied
 }
 
 // In returns the trail with the given prefix in fsys.
@@ -30,28 +34,35 @@ func At(prefix string) Files { return In(folder(filepath.Dir(prefix)), filepath.
 // Find returns the existing trail that path names: a prefix, a folder that
 // holds one trail, or a file, which then stands alone.
 func Find(path string) (Files, error) {
-	if seqs, err := At(path).List(); len(seqs) > 0 {
-		return At(path), err
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return At(path).Find(nil)
 	}
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return Files{}, fmt.Errorf("no trail at %s: name a prefix such as dirdat/sa, a folder or a file", path)
-	case err != nil:
-		return Files{}, err
-	case info.IsDir():
-		return findInFolder(path)
-	}
-	prefix, _, ok := splitName(filepath.Base(path))
-	if !ok {
-		return Files{}, fmt.Errorf("%s is not named like a trail file: a prefix, then %d digits", path, seqDigits)
-	}
-	return Files{fs: folder(filepath.Dir(path)), prefix: prefix, only: filepath.Base(path)}, nil
+	return At(path).Find(folder(path))
 }
 
-func findInFolder(path string) (Files, error) {
-	names, err := folder(path).List()
-	if err != nil {
+// Find is the function of that name, for a trail In any folder. Below is the folder that
+// the prefix would name, or nil if it names a file.
+func (f Files) Find(below FS) (Files, error) {
+	if seqs, err := f.List(); len(seqs) > 0 || err != nil {
+		return f, err
+	}
+	if prefix, seq, ok := splitName(f.prefix); ok {
+		alone := Files{fs: f.fs, prefix: prefix, only: f.prefix}
+		if seqs, err := alone.List(); slices.Contains(seqs, seq) || err != nil {
+			return alone, err
+		}
+	}
+	if below == nil {
+		return Files{}, fmt.Errorf("%s is not named like a trail file: a prefix, then %d digits", f, seqDigits)
+	}
+	return f.findIn(below)
+}
+
+func (f Files) findIn(below FS) (Files, error) {
+	names, err := below.List()
+	if errors.Is(err, fs.ErrNotExist) {
+		return Files{}, fmt.Errorf("no trail at %s: name a prefix such as dirdat/sa, a folder or a file", f)
+	} else if err != nil {
 		return Files{}, err
 	}
 	var prefixes []string
@@ -63,12 +74,11 @@ func findInFolder(path string) (Files, error) {
 	}
 	switch len(prefixes) {
 	case 0:
-		return Files{}, fmt.Errorf("folder %s holds no trail files", path)
+		return Files{}, fmt.Errorf("folder %s holds no trail files", f)
 	case 1:
-		return In(folder(path), prefixes[0]), nil
+		return In(below, prefixes[0]), nil
 	}
-	return Files{}, fmt.Errorf("folder %s holds several trails (%s): name one, such as %s",
-		path, strings.Join(prefixes, ", "), filepath.Join(path, prefixes[0]))
+	return Files{}, fmt.Errorf("folder %s holds several trails (%s): name one, such as %s", f, strings.Join(prefixes, ", "), below.Path(prefixes[0]))
 }
 
 func splitName(name string) (prefix string, seq uint32, ok bool) {

@@ -1,6 +1,7 @@
 package trail
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -64,14 +65,15 @@ type header struct {
 	PreviousEnd int64 `json:"previous_end,omitzero"`
 	// Continues is set if a transaction that began earlier goes on here.
 	// Otherwise one that the previous file left open is abandoned.
-	Continues  bool   `json:"continues,omitzero"`
-	Last       Commit `json:"last_commit,omitzero"`
-	LatestTime int64  `json:"latest_time,omitzero"`
-	// Encryption is reserved.
-	Encryption json.RawMessage `json:"encryption,omitempty"`
+	Continues  bool        `json:"continues,omitzero"`
+	Last       Commit      `json:"last_commit,omitzero"`
+	LatestTime int64       `json:"latest_time,omitzero"`
+	Encryption *encryption `json:"encryption,omitempty"`
 
-	size int64  // where the first block starts
-	crc  uint32 // of the JSON
+	size int64 // where the first block starts
+	// These are of the JSON.
+	crc    uint32
+	digest [sha256.Size]byte
 }
 
 func (h *header) progress() progress { return progress{last: h.Last.ID, latest: h.LatestTime} }
@@ -82,6 +84,7 @@ func (h *header) salt() uint32 { return checksum(order.AppendUint32([]byte(h.ID)
 
 func (h *header) encode() ([]byte, error) {
 	body, err := json.Marshal(h)
+	h.digest = sha256.Sum256(body)
 	return frameHeader(body), err
 }
 
@@ -102,8 +105,11 @@ func (f Files) readHeader(seq uint32, id string) (header, error) {
 		return header{}, err
 	}
 	defer file.Close()
-	h, err := decodeHeader(io.NewSectionReader(file, 0, preambleSize+maxHeaderSize+4))
+	r := &faultReader{Reader: io.NewSectionReader(file, 0, preambleSize+maxHeaderSize+4)}
+	h, err := decodeHeader(r)
 	switch {
+	case r.fault != nil:
+		return header{}, r.fault
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		err = errShortHeader
 	case err != nil:
@@ -111,13 +117,27 @@ func (f Files) readHeader(seq uint32, id string) (header, error) {
 		err = fmt.Errorf("the file belongs to trail %q, not %q", h.ID, id)
 	case h.Seq != seq:
 		err = fmt.Errorf("the file was written as %s", f.name(h.Seq))
-	case h.Encryption != nil:
-		err = fmt.Errorf("encryption %w", errNewer)
+	case h.Encryption != nil && h.Encryption.Cipher != cipherName:
+		err = fmt.Errorf("encryption by %q %w", h.Encryption.Cipher, errNewer)
 	}
 	if err != nil {
 		return header{}, f.errorAt(Position{Seq: seq}, err)
 	}
 	return h, nil
+}
+
+// faultReader tells a file that cannot be read just now from one that holds the wrong bytes.
+type faultReader struct {
+	io.Reader
+	fault error
+}
+
+func (r *faultReader) Read(b []byte) (int, error) {
+	n, err := r.Reader.Read(b)
+	if !errors.Is(err, io.EOF) {
+		r.fault = err
+	}
+	return n, err
 }
 
 func decodeHeader(r io.Reader) (h header, err error) {
@@ -143,6 +163,6 @@ func decodeHeader(r io.Reader) (h header, err error) {
 	if checksum(body[:size]) != order.Uint32(body[size:]) {
 		return h, errors.New("the file header fails its checksum")
 	}
-	h.size, h.crc = preambleSize+int64(len(body)), order.Uint32(body[size:])
+	h.size, h.crc, h.digest = preambleSize+int64(len(body)), order.Uint32(body[size:]), sha256.Sum256(body[:size])
 	return h, json.Unmarshal(body[:size], &h)
 }

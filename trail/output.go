@@ -1,6 +1,7 @@
 package trail
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -35,12 +36,8 @@ func (w *Writer) writeBlock(kind blockKind, flags blockFlags, raw []byte) {
 	if len(raw) > 0 {
 		w.out = compressor.EncodeAll(raw, w.out)
 	}
-	payload := w.out[blockHeaderSize:]
-	b := block{
-		kind: kind, flags: flags, stored: uint32(len(payload)), raw: uint32(len(raw)),
-		offset: w.offset, synced: w.synced, progress: w.progress, crc: checksum(payload),
-	}
-	b.appendHeader(w.out[:0], w.salt)
+	b := block{kind: kind, flags: flags, raw: uint32(len(raw)), offset: w.offset, synced: w.synced, progress: w.progress}
+	w.out = b.frame(w.out, w.salt, w.cipher)
 	w.append(w.out)
 }
 
@@ -82,20 +79,38 @@ func (w *Writer) publish() {
 	if h.PreviousEnd > 0 {
 		h.Seq++
 	}
-	w.header, w.salt, w.offset = h, h.salt(), 0
-	clear(w.layouts)
-
+	encoded := w.begin(h)
+	if w.err != nil {
+		return
+	}
 	name := w.files.name(h.Seq)
-	encoded, err := h.encode()
-	w.fail(err)
 	file, err := w.files.fs.Create(name + ".tmp")
 	if w.fail(err); err != nil {
 		return
 	}
 	w.file = file
-	w.append(encoded)
+	if w.append(encoded); w.cipher != nil {
+		w.writeBlock(kindMark, 0, nil) // only a block can vouch for the header
+	}
 	if w.sync(); w.err == nil {
 		w.fail(w.files.fs.Rename(name+".tmp", name))
 		w.fail(w.files.fs.Sync("."))
 	}
+}
+
+// begin makes a header the current one, with the key that is current now, and returns its bytes.
+func (w *Writer) begin(h header) []byte {
+	w.header, w.salt, w.offset, w.synced = h, h.salt(), 0, 0
+	clear(w.layouts)
+	var key Key
+	var err error
+	if w.key != nil {
+		key, err = w.key()
+		w.header.Encryption = newEncryption(key)
+	}
+	encoded, unencoded := w.header.encode()
+	if w.fail(cmp.Or(err, unencoded)); w.key != nil {
+		w.cipher = key.cipherFor(&w.header)
+	}
+	return encoded
 }

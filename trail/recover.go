@@ -70,6 +70,9 @@ func (w *Writer) scan(f *file) error {
 
 func (w *Writer) readLastCommit(f *file, offset int64) error {
 	b, payload, err := f.blockAt(offset)
+	if err == nil {
+		payload, err = f.decrypt(b, payload)
+	}
 	if err != nil {
 		return err
 	}

@@ -71,8 +71,12 @@ func (r *Reader) startFile() (header, error) {
 	}
 	for _, seq := range slices.Backward(seqs) {
 		// A file with a bad header is reported when the cursor gets there.
-		if h, err := r.files.readHeader(seq, r.id); err == nil && r.start.skips(h.progress()) {
-			return h, nil
+		h, err := r.files.readHeader(seq, r.id)
+		if _, damaged := errors.AsType[*DamageError](err); damaged || errors.Is(err, errNewer) || errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil || r.start.skips(h.progress()) {
+			return h, err
 		}
 	}
 	return first, r.gapBefore(first)

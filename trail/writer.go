@@ -19,6 +19,8 @@ type WriterOptions struct {
 	// Synced is what an earlier Sync returned, if the caller kept it. A trail
 	// that ends before it is refused.
 	Synced Position
+	// Key, if it is set, is asked for each new file which key is to encrypt it.
+	Key func() (Key, error)
 }
 
 // Writer appends to a trail. The caller sees to it that a trail has only one.
@@ -28,6 +30,8 @@ type Writer struct {
 	fileSize int64
 	header   header // of the current file
 	salt     uint32
+	key      func() (Key, error)
+	cipher   *fileCipher
 	file     WriteFile
 	offset   int64 // the file's length
 	synced   int64 // how much of it is on the disk
@@ -48,7 +52,7 @@ type Writer struct {
 // OpenWriter recovers the trail, if it exists, and changes none of its bytes.
 // Start must be called before Write.
 func OpenWriter(files Files, opts WriterOptions) (*Writer, error) {
-	w := &Writer{files: files, fileSize: opts.FileSize, layouts: map[*Table]uint64{}}
+	w := &Writer{files: files, fileSize: opts.FileSize, key: opts.Key, layouts: map[*Table]uint64{}}
 	w.header.ID, w.header.Seq = opts.ID, opts.FirstSeq
 	if err := w.recover(opts.Synced); err != nil {
 		return nil, err
