@@ -44,7 +44,7 @@ func TestAMistypedCommandGetsTheNearestForm(t *testing.T) {
 		"START r*, SKIPTRANSACTION":      "a position belongs to one group",
 		"START r ATCSN 0/1 ATCSN 0/2":    "contradicts an earlier option",
 		"ADD EXTRACT e, TRANLOG":         "expected BEGIN, LSN or EOF",
-		"ADD EXTRACT e, EXTTRAILSOURCE":  "EXTTRAILSOURCE is refused",
+		"ADD EXTRACT e, EXTSEQNO 1":      "are for a pump",
 		"CONNECT http://host":            "CONNECT is refused",
 		"DBLOGIN USERID u PASSWORD a--b": "put the password in single quotes",
 		"FROB":                           "HELP lists them",

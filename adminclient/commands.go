@@ -7,14 +7,14 @@ import (
 )
 
 const (
-	groupsUsage = "[EXTRACT | REPLICAT | ER] group"
+	groupsUsage = "[EXTRACT | REPLICAT | DISTPATH | ER] group"
 	startUsage  = groupsUsage + " [, ATCSN lsn | AFTERCSN lsn | SKIPTRANSACTION] [, NOFILTERDUPTRANSACTIONS]"
 	setupUsage  = "[, PARAMS file] [, REPORT file] [, DESC 'text']"
 )
 
 // commands is the one table from which commands are read, and HELP, completion and the reference page come.
 func commands() command.Table[action] {
-	return slices.Concat(databaseCommands, groupCommands, compareCommands, processCommands, sessionCommands, refusedCommands)
+	return slices.Concat(databaseCommands, groupCommands, shippingCommands, compareCommands, processCommands, sessionCommands, refusedCommands)
 }
 
 var databaseCommands = command.Table[action]{
@@ -63,26 +63,27 @@ var groupCommands = command.Table[action]{
 		Example: "REGISTER EXTRACT eshop PGPLUGINTYPE pgoutput"},
 	{Name: "UNREGISTER EXTRACT", Arguments: "group [, FORCE]", Loses: true, Read: readUnregister,
 		Help: "Drops the slot, and the publication if REGISTER made it. FORCE, for a source that is gone, only forgets them.", Example: "UNREGISTER EXTRACT eshop"},
-	{Name: "ADD EXTRACT", Arguments: "group, TRANLOG, " + beginUsage + " | SOURCEISTABLE " + setupUsage, Read: readAddExtract,
-		Help:    "Creates an Extract. With BEGIN NOW it starts at its slot; otherwise it skips what committed before that time, position or end of the log. With SOURCEISTABLE it only loads its tables, and needs no slot.",
+	{Name: "ADD EXTRACT", Arguments: "group, TRANLOG, " + beginUsage + " | SOURCEISTABLE | EXTTRAILSOURCE prefix [, " + placeUsage + "] " + setupUsage, Read: readAddExtract,
+		Help: "Creates an Extract. With BEGIN NOW it starts at its slot; otherwise it skips what committed before that time, position or end of the log. With SOURCEISTABLE it only loads its tables, and needs no slot. " +
+			"With EXTTRAILSOURCE it is a pump, which reads that trail, by default from its beginning.",
 		Example: "ADD EXTRACT eshop, TRANLOG, BEGIN NOW"},
-	{Name: "ALTER EXTRACT", Arguments: "group [, " + beginUsage + " | NEWSOURCE | ETROLLOVER] " + setupUsage, Loses: true, Read: readAlterExtract,
-		Help: "Makes a stopped Extract skip ahead; BEGIN NOW is the same as EOF here. NEWSOURCE makes it go on, in the same trail, from a server that has taken its source's place. " +
+	{Name: "ALTER EXTRACT", Arguments: "group [, " + beginUsage + " | EXTSEQNO n [, EXTRBA n] | NEWSOURCE | ETROLLOVER] " + setupUsage, Loses: true, Read: readAlterExtract,
+		Help: "Makes a stopped Extract skip ahead; BEGIN NOW is the same as EOF here, and EXTSEQNO is for a pump. NEWSOURCE makes it go on, in the same trail, from a server that has taken its source's place. " +
 			"ETROLLOVER names the new file with which its next run begins, as every run does.",
 		Example: "ALTER EXTRACT eshop, BEGIN 2026-03-01 14:30"},
-	{Name: "ADD EXTTRAIL", Arguments: "prefix, EXTRACT group [, MEGABYTES n] [, SEQNO n]", Read: readAddTrail,
+	{Name: "ADD EXTTRAIL", Arguments: "prefix, EXTRACT group [, MEGABYTES n] [, SEQNO n]", Read: readAddTrail(false),
 		Help:    "Gives an Extract a trail, which starts where the Extract is. A file is full at n megabytes: 500 by default, at most 2000. SEQNO numbers the first.",
 		Example: "ADD EXTTRAIL dirdat/sa, EXTRACT eshop"},
-	{Name: "ALTER EXTTRAIL", Arguments: "prefix, EXTRACT group, MEGABYTES n", Read: readAlterTrail,
+	{Name: "ALTER EXTTRAIL", Arguments: "prefix, EXTRACT group, MEGABYTES n", Read: readAlterTrail(false),
 		Help: "Changes the size of a stopped Extract's files.", Example: "ALTER EXTTRAIL dirdat/sa, EXTRACT eshop, MEGABYTES 100"},
 	{Name: "INFO EXTTRAIL", Arguments: "[prefix]", Read: readInfoTrail,
 		Help: "Shows where each Extract's trail ends, and the room that it takes."},
 	{Name: "PURGE EXTTRAIL", Arguments: "prefix [, MINKEEPHOURS n]", Loses: true, Read: readPurgeTrail,
-		Help: "Deletes the files that no Replicat of the home needs, and that mgr.prm does not keep. If none reads the trail, MINKEEPHOURS must say how old they are to be.", Example: "PURGE EXTTRAIL dirdat/sa"},
-	{Name: "DELETE EXTTRAIL", Arguments: "prefix", Loses: true, Read: readDeleteTrail,
+		Help: "Deletes the files that no Replicat, pump or path of the home needs, and that mgr.prm does not keep. If none reads the trail, MINKEEPHOURS must say how old they are to be.", Example: "PURGE EXTTRAIL dirdat/sa"},
+	{Name: "DELETE EXTTRAIL", Arguments: "prefix", Loses: true, Read: readDeleteTrail(false),
 		Help: "Takes a trail from its Extract, for good. The files stay.", Example: "DELETE EXTTRAIL dirdat/sa"},
 	{Name: "ADD REPLICAT", Arguments: "group, EXTTRAIL | EXTFILE prefix [, " + placeUsage + "] [, CHECKPOINTTABLE schema.table] " + setupUsage, Read: readAddReplicat,
-		Help: "Creates a Replicat that reads the trail, by default from its beginning.", Example: "ADD REPLICAT rshop, EXTTRAIL dirdat/sa"},
+		Help: "Creates a Replicat that reads the trail, which may be at an s3:// URL, by default from its beginning.", Example: "ADD REPLICAT rshop, EXTTRAIL dirdat/sa"},
 	{Name: "ALTER REPLICAT", Arguments: "group [, " + placeUsage + "] " + setupUsage, Loses: true, Read: readAlterReplicat,
 		Help:    "Makes a stopped Replicat begin with the first transaction that commits there or later. It still skips what it has applied, unless it is started with NOFILTERDUPTRANSACTIONS.",
 		Example: "ALTER REPLICAT rshop, EXTSEQNO 12, EXTRBA 0"},
@@ -95,6 +96,35 @@ var groupCommands = command.Table[action]{
 		Help: "Forgets a stopped group. Its files stay, and so does its slot or its checkpoint in the target.", Example: "DELETE REPLICAT rshop"},
 	{Name: "DECOMMISSION", Arguments: groupsUsage, Loses: true, Read: readDecommission,
 		Help: "Lists, then removes, a stopped group and all that was made for it in its database.", Example: "DECOMMISSION eshop"},
+}
+
+var shippingCommands = command.Table[action]{
+	{Name: "ADD RMTTRAIL", Arguments: "prefix, EXTRACT group [, MEGABYTES n] [, SEQNO n]", Read: readAddTrail(true),
+		Help: "Gives an Extract or a pump a trail in the dirdat of its RMTHOST. It is otherwise as ADD EXTTRAIL.", Example: "ADD RMTTRAIL dirdat/rt, EXTRACT pshop"},
+	{Name: "ALTER RMTTRAIL", Arguments: "prefix, EXTRACT group, MEGABYTES n", Read: readAlterTrail(true),
+		Help: "As ALTER EXTTRAIL.", Example: "ALTER RMTTRAIL dirdat/rt, EXTRACT pshop, MEGABYTES 100"},
+	{Name: "INFO RMTTRAIL", Arguments: "[prefix]", Read: readInfoTrail,
+		Help: "As INFO EXTTRAIL, which also tells how much is delivered."},
+	{Name: "DELETE RMTTRAIL", Arguments: "prefix [, EXTRACT group]", Loses: true, Read: readDeleteTrail(true),
+		Help: "As DELETE EXTTRAIL. What is not delivered stays in dirdat/outbox.", Example: "DELETE RMTTRAIL dirdat/rt"},
+	{Name: "ADD DISTPATH", Arguments: "path, SOURCE prefix, TARGET 'url' [, EXTSEQNO n] " + pathUsage, Read: readAddPath,
+		Help: "Creates a path, which copies a trail's files to another home's Manager or to a bucket. It is started, stopped and deleted like any group. " +
+			"EXTSEQNO is the first file to send. A bucket gets what has been written every MAXDELAY seconds, 5 by default.",
+		Example: "ADD DISTPATH archive, SOURCE dirdat/sa, TARGET 's3://backups/shop/sa'"},
+	{Name: "ALTER DISTPATH", Arguments: "path [, TARGET 'url'] " + pathUsage, Read: readAlterPath,
+		Help: "Changes a stopped path. It goes on where its target ends.", Example: "ALTER DISTPATH archive, MAXDELAY 60"},
+	{Name: "ADD MASTERKEY", Arguments: "[name]", Read: readMakeKey(false),
+		Help: "Makes a key for ENCRYPTTRAIL. Without a name, here and below, it is the one named default.", Example: "ADD MASTERKEY shop"},
+	{Name: "RENEW MASTERKEY", Arguments: "[name]", Read: readMakeKey(true),
+		Help: "Makes a new key of that name, for each trail's next file. The earlier ones stay, for reading.", Example: "RENEW MASTERKEY shop"},
+	{Name: "INFO MASTERKEY", Arguments: "[name]", Read: readInfoKeys,
+		Help: "Lists the keys, without their secrets."},
+	{Name: "EXPORT MASTERKEY", Arguments: "[name] TO file", Read: readExportKeys,
+		Help: "Writes all keys of that name to a file, which is as secret as they are.", Example: "EXPORT MASTERKEY shop TO /media/safe/shop.keys"},
+	{Name: "IMPORT MASTERKEY", Arguments: "FROM file", Read: readImportKeys,
+		Help: "Adds the keys of such a file to the home's.", Example: "IMPORT MASTERKEY FROM shop.keys"},
+	{Name: "DELETE MASTERKEY", Arguments: "id", Loses: true, Read: readDeleteKey,
+		Help: "Removes one key, unless a group's trail in a folder has a file that needs it.", Example: "DELETE MASTERKEY 5f0c9d1e2ab34c78"},
 }
 
 var processCommands = command.Table[action]{
@@ -150,12 +180,10 @@ var sessionCommands = command.Table[action]{
 		Help: "The same."},
 }
 
-const noShipping = "this release does not send trails to other machines; copy the files"
-
 var refusedCommands = command.Table[action]{
 	{Name: "CONNECT", Help: "the admin client works on a home of this machine, which --home names"},
-	{Name: "ADD RMTTRAIL", Help: noShipping},
-	{Name: "ADD DISTPATH", Help: noShipping},
+	{Name: "CREATE WALLET", Help: "ADD MASTERKEY needs none: keys lie in dircrd"},
+	{Name: "OPEN WALLET", Help: "keys lie in dircrd, and need no opening"},
 	{Name: "ADD SCHEMATRANDATA", Help: "use ADD TRANDATA schema.*, and run it again for later tables"},
 	{Name: "DELETE CREDENTIALSTORE", Help: "use ALTER CREDENTIALSTORE DELETE USER for each alias"},
 	{Name: "SET EDITOR", Help: "the variable EDITOR names it"},

@@ -3,6 +3,7 @@ package adminclient
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/trailgate/trailgate/extract"
 	"github.com/trailgate/trailgate/internal/home"
@@ -11,6 +12,7 @@ import (
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/trail"
 )
 
 const beginUsage = "BEGIN NOW | BEGIN time | LSN lsn | EOF"
@@ -19,16 +21,16 @@ const beginUsage = "BEGIN NOW | BEGIN time | LSN lsn | EOF"
 type extractOptions struct {
 	begin ops.Begin
 	setup home.Setup
+	// upstream and file are a pump's.
+	upstream string
+	file     ops.Place
 	// placed is set if the command says where to go on.
 	placed, now, newSource, rollOver, loadOnly bool
 }
 
 func readExtractOptions(args *syntax.Args, more ...string) (o extractOptions) {
-	options := slices.Concat([]string{"TRANLOG", "BEGIN", "LSN", "EOF"}, more, setupOptions)
+	options := slices.Concat([]string{"TRANLOG", "BEGIN", "LSN", "EOF", "EXTSEQNO", "EXTRBA"}, more, setupOptions)
 	for first := true; first || args.More(); first = false {
-		if args.Accept("EXTTRAILSOURCE") {
-			refuse(args, noShipping)
-		}
 		switch option := args.Choice(options...); option {
 		case "EOF":
 			once(args, &o.placed)
@@ -48,6 +50,10 @@ func readExtractOptions(args *syntax.Args, more ...string) (o extractOptions) {
 		case "SOURCEISTABLE":
 			once(args, &o.placed)
 			o.loadOnly = true
+		case "EXTTRAILSOURCE":
+			o.upstream = args.Text("a trail prefix")
+		case "EXTSEQNO", "EXTRBA":
+			readFilePlace(args, option, &o.file, &o.placed)
 		case "ETROLLOVER":
 			o.rollOver = true
 		default:
@@ -57,12 +63,31 @@ func readExtractOptions(args *syntax.Args, more ...string) (o extractOptions) {
 	return o
 }
 
+// inTrail is a pump's place at the moment when the command runs.
+func (o extractOptions) inTrail() ops.Place {
+	if o.file.Start = (home.Start{Time: o.begin.Point.Time}); o.now || o.begin.EOF {
+		o.file.Start.Time = time.Now()
+	} else if o.begin.Point.LSN != 0 {
+		o.file.Start.After = trail.CommitID{Epoch: o.begin.Epoch, LSN: o.begin.Point.LSN}
+	}
+	return o.file
+}
+
 func readAddExtract(args *syntax.Args) action {
-	group, o := args.GroupName(), readExtractOptions(args, "SOURCEISTABLE")
-	if !o.placed {
+	group, o := args.GroupName(), readExtractOptions(args, "SOURCEISTABLE", "EXTTRAILSOURCE")
+	switch {
+	case o.upstream != "" && (o.loadOnly || o.begin.EOF || o.begin.Point.LSN != 0):
+		args.Failf("a pump begins at %s", placeUsage)
+	case o.upstream == "" && o.file.File != nil:
+		args.Failf("EXTSEQNO and EXTRBA are for a pump: add EXTTRAILSOURCE and its trail")
+	case o.upstream == "" && !o.placed:
 		args.Choice("BEGIN", "LSN", "EOF")
 	}
 	return func(ctx context.Context, c *Client) error {
+		if o.upstream != "" {
+			start, err := c.admin.AddPump(ctx, group, o.upstream, o.inTrail(), o.setup)
+			return c.confirm(err, "Extract %s added, as a pump.%s", group, itSkips(start))
+		}
 		if o.loadOnly {
 			return c.confirm(c.admin.AddLoad(ctx, group, o.setup), "Extract %s added.", group)
 		}
@@ -85,6 +110,8 @@ func readAlterExtract(args *syntax.Args) action {
 		case err != nil:
 		case o.newSource:
 			err = c.newSource(ctx, group)
+		case o.file.File != nil || o.placed && c.admin.Home.IsPump(group):
+			err = c.movePump(ctx, group, o.inTrail())
 		case o.placed:
 			err = c.moveExtract(ctx, group, o.begin)
 		}
@@ -110,6 +137,11 @@ func (c *Client) alterSetup(ctx context.Context, g ops.Group, s home.Setup) erro
 func (c *Client) moveExtract(ctx context.Context, group string, b ops.Begin) error {
 	point, err := c.admin.MoveExtract(ctx, group, b, c.loggedIn)
 	return c.confirm(err, "Extract %s altered. It skips %s.", group, point.Skips())
+}
+
+func (c *Client) movePump(ctx context.Context, group string, p ops.Place) error {
+	start, err := c.admin.MovePump(ctx, group, p)
+	return c.confirm(err, "Extract %s altered.%s", group, itSkips(start))
 }
 
 func (c *Client) newSource(ctx context.Context, group string) error {

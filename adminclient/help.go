@@ -104,10 +104,10 @@ func (c *Client) words(command command.Command[action], previous string) (all []
 	if command.Name == "HELP" {
 		return slices.DeleteFunc(c.topics(), func(topic string) bool { return strings.Contains(topic, " ") })
 	}
-	if strings.Contains(command.Arguments, "group") {
+	if strings.Contains(command.Arguments, "group") || command.Name == "ALTER DISTPATH" {
 		groups, _ := c.admin.Groups()
 		for _, g := range groups {
-			if previous == string(g.Process) || previous != string(paramfile.Extract) && previous != string(paramfile.Replicat) {
+			if previous == string(g.Process) || previous != string(paramfile.Extract) && previous != string(paramfile.Replicat) && previous != string(paramfile.Path) {
 				all = append(all, g.Name)
 			}
 		}

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/bucket"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/logs"
 	"github.com/trailgate/trailgate/internal/ops"
@@ -121,11 +123,11 @@ func (c *Client) showGroup(h ops.Health) {
 		c.field("Process ID", "%d", h.PID)
 	}
 	read := showTime(h.Committed, toTheMicrosecond, "First Record")
-	if h.Process == paramfile.Replicat {
-		for _, t := range h.Trails {
-			c.field("Log Read Checkpoint", "File %s", fileOf(t))
-			c.field("", "%s  RBA %d", read, t.Offset)
-		}
+	defer c.showDeliveries(h)
+	if h.Process != paramfile.Extract || h.Reads != nil {
+		t := slices.Concat(h.Reads, h.Trails)[0]
+		c.field("Log Read Checkpoint", "File %s", fileOf(t))
+		c.field("", "%s  RBA %d", read, t.Offset)
 		if !h.Rewind.IsZero() {
 			c.field("Rewind", "to %s, at a START with NOFILTERDUPTRANSACTIONS", showTime(h.Rewind.Time, time.DateTime, h.Rewind.After.String()))
 		}
@@ -142,7 +144,18 @@ func (c *Client) showGroup(h ops.Health) {
 	}
 }
 
+func (c *Client) showDeliveries(h ops.Health) {
+	for _, t := range h.Trails {
+		if t.To != "" {
+			c.field("Delivered", "to %s, up to seqno %d, RBA %d", t.To, t.Delivered.Seq, t.Delivered.Offset)
+		}
+	}
+}
+
 func fileOf(t ops.Trail) string {
+	if bucket.IsURL(t.Prefix) {
+		return fmt.Sprintf("%s%09d", t.Prefix, t.Seq)
+	}
 	path := trail.At(t.Prefix).Path(t.Seq)
 	if filepath.IsLocal(path) {
 		return "./" + path
@@ -183,7 +196,9 @@ func (c *Client) showDetail(h ops.Health) {
 	c.say("")
 	c.field("Current directory", "%s", c.admin.Home)
 	c.field("Report file", "%s", c.admin.Home.ReportPath(h.Name))
-	c.field("Parameter file", "%s", c.admin.Home.ParamsPath(h.Name))
+	if h.Process != paramfile.Path {
+		c.field("Parameter file", "%s", c.admin.Home.ParamsPath(h.Name))
+	}
 	if h.CheckpointTable != (trail.Name{}) {
 		c.field("Checkpoint table", "%s", h.CheckpointTable)
 	}

@@ -44,13 +44,18 @@ func (o startOptions) prepare(ctx context.Context, c *Client, g ops.Group) (err 
 		return nil
 	case g == ops.Manager:
 		return errors.New("the Manager has no position")
+	case g.Process == paramfile.Path:
+		return errors.New("a path goes on where its target ends, and takes no position")
 	case g.Process == paramfile.Extract && (o.skip || o.rewind):
 		return errors.New("an Extract takes only ATCSN and AFTERCSN")
-	case g.Process == paramfile.Extract:
+	case g.Process == paramfile.Extract && !c.admin.Home.IsPump(g.Name):
 		return c.moveExtract(ctx, g.Name, ops.Begin{Point: home.Point{LSN: o.position.LSN, With: o.at}, Epoch: o.position.Epoch})
 	case !o.position.IsZero():
 		if o.at {
 			o.position = o.position.Previous()
+		}
+		if g.Process == paramfile.Extract {
+			return c.movePump(ctx, g.Name, ops.Place{Start: home.Start{After: o.position}})
 		}
 		return c.moveReplicat(ctx, g.Name, ops.Place{Start: home.Start{After: o.position}}, o.rewind)
 	case o.rewind:

@@ -56,18 +56,30 @@ func (o *replicatOptions) read(args *syntax.Args, option string, options []strin
 			o.place.Start.Time = readTime(args, options)
 		}
 	case "EXTSEQNO", "EXTRBA":
-		if o.place.File == nil {
-			once(args, &o.placed)
-			o.place.File = &trail.Position{}
-		}
-		if option == "EXTRBA" {
-			o.place.File.Offset = int64(args.Int(0, math.MaxInt))
-		} else {
-			o.place.File.Seq, o.place.InFile = uint32(args.Int(0, maxSeq)), true
-		}
+		readFilePlace(args, option, &o.place, &o.placed)
 	default:
 		readSetup(args, option, &o.record.Setup)
 	}
+}
+
+// readFilePlace reads the value of EXTSEQNO or EXTRBA.
+func readFilePlace(args *syntax.Args, option string, p *ops.Place, placed *bool) {
+	if p.File == nil {
+		once(args, placed)
+		p.File = &trail.Position{}
+	}
+	if option == "EXTRBA" {
+		p.File.Offset = int64(args.Int(0, math.MaxInt))
+	} else {
+		p.File.Seq, p.InFile = uint32(args.Int(0, maxSeq)), true
+	}
+}
+
+func itSkips(start home.Start) string {
+	if start.After.LSN == 0 && start.Time.IsZero() {
+		return ""
+	}
+	return " It skips " + start.Skips() + "."
 }
 
 // where is the place at the moment when the command runs.
@@ -86,10 +98,7 @@ func readAddReplicat(args *syntax.Args) action {
 	return func(ctx context.Context, c *Client) error {
 		o.tell(c)
 		start, err := c.admin.AddReplicat(ctx, group, o.record, o.where())
-		if start.After.LSN == 0 && start.Time.IsZero() {
-			return c.confirm(err, "Replicat %s added.", group)
-		}
-		return c.confirm(err, "Replicat %s added. It skips %s.", group, start.Skips())
+		return c.confirm(err, "Replicat %s added.%s", group, itSkips(start))
 	}
 }
 
@@ -108,8 +117,8 @@ func (c *Client) moveReplicat(ctx context.Context, group string, p ops.Place, re
 	switch {
 	case back && !rewinding:
 		return c.confirm(err, "Replicat %[1]s altered. It has been beyond that, and still skips what its target has, unless you run START REPLICAT %[1]s, NOFILTERDUPTRANSACTIONS.", group)
-	case back || start.After.LSN == 0 && start.Time.IsZero():
+	case back:
 		return c.confirm(err, "Replicat %s altered.", group)
 	}
-	return c.confirm(err, "Replicat %s altered. It skips %s.", group, start.Skips())
+	return c.confirm(err, "Replicat %s altered.%s", group, itSkips(start))
 }

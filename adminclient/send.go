@@ -153,6 +153,11 @@ func readStats(args *syntax.Args) action {
 		if periods != nil {
 			*a.Stats = a.Stats.In(periods)
 		}
+		if a.Status.SentBytes > 0 || a.Process == paramfile.Path {
+			if c.say("\nSent in this run: %d bytes.", a.Status.SentBytes); len(a.Stats.Tables) == 0 {
+				return
+			}
+		}
 		c.sayAll(slices.Concat([]string{""}, a.Stats.Lines(rate, conflicts), []string{""}))
 	})
 }

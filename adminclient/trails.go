@@ -12,40 +12,55 @@ import (
 
 const maxMegabytes = 2000
 
-func readTrailOf(args *syntax.Args) (prefix, group string) {
-	prefix = args.Text("a trail prefix")
-	args.Choice("EXTRACT")
-	return prefix, args.GroupName()
+// readTrail reads the prefix of an EXTTRAIL or an RMTTRAIL.
+func readTrail(args *syntax.Args, remote bool) home.Trail {
+	if remote {
+		return home.Trail{Remote: args.Text("a trail prefix")}
+	}
+	return home.Trail{Prefix: args.Text("a trail prefix")}
 }
 
-func readAddTrail(args *syntax.Args) action {
-	prefix, group := readTrailOf(args)
-	t := home.Trail{Prefix: prefix, Megabytes: 500}
-	for args.More() {
-		if args.Choice("MEGABYTES", "SEQNO") == "MEGABYTES" {
-			t.Megabytes = args.Int(1, maxMegabytes)
-		} else {
-			t.FirstSeq = uint32(args.Int(0, maxSeq/10*9)) // numbers are never used again
+func readWriter(args *syntax.Args) string {
+	args.Choice("EXTRACT")
+	return args.GroupName()
+}
+
+func readAddTrail(remote bool) func(*syntax.Args) action {
+	return func(args *syntax.Args) action {
+		t, group := readTrail(args, remote), readWriter(args)
+		for t.Megabytes = home.DefaultMegabytes; args.More(); {
+			if args.Choice("MEGABYTES", "SEQNO") == "MEGABYTES" {
+				t.Megabytes = args.Int(1, maxMegabytes)
+			} else {
+				t.FirstSeq = uint32(args.Int(0, maxSeq/10*9)) // numbers are never used again
+			}
+		}
+		return func(ctx context.Context, c *Client) error {
+			return c.confirm(c.admin.AddTrail(ctx, group, t), "Trail %s added to Extract %s.", t.Name(), group)
 		}
 	}
-	return func(ctx context.Context, c *Client) error {
-		return c.confirm(c.admin.AddTrail(ctx, group, t), "Trail %s added to Extract %s.", prefix, group)
+}
+
+func readAlterTrail(remote bool) func(*syntax.Args) action {
+	return func(args *syntax.Args) action {
+		t, group := readTrail(args, remote), readWriter(args)
+		args.Choice("MEGABYTES")
+		t.Megabytes = args.Int(1, maxMegabytes)
+		return func(ctx context.Context, c *Client) error {
+			return c.confirm(c.admin.ResizeTrail(ctx, t, group), "Trail %s altered.", t.Name())
+		}
 	}
 }
 
-func readAlterTrail(args *syntax.Args) action {
-	prefix, group := readTrailOf(args)
-	args.Choice("MEGABYTES")
-	megabytes := args.Int(1, maxMegabytes)
-	return func(ctx context.Context, c *Client) error {
-		return c.confirm(c.admin.ResizeTrail(ctx, prefix, group, megabytes), "Trail %s altered.", prefix)
-	}
-}
-
-func readDeleteTrail(args *syntax.Args) action {
-	prefix := args.Text("a trail prefix")
-	return func(ctx context.Context, c *Client) error {
-		return c.confirm(c.admin.DeleteTrail(ctx, prefix), "Trail %s deleted. Its files stay.", prefix)
+func readDeleteTrail(remote bool) func(*syntax.Args) action {
+	return func(args *syntax.Args) action {
+		t, group := readTrail(args, remote), ""
+		if args.More() {
+			group = readWriter(args)
+		}
+		return func(ctx context.Context, c *Client) error {
+			return c.confirm(c.admin.DeleteTrail(ctx, t, group), "Trail %s deleted. Its files stay.", t.Name())
+		}
 	}
 }
 
@@ -59,6 +74,9 @@ func readInfoTrail(args *syntax.Args) action {
 		for _, t := range trails {
 			c.say("%20s: %s\n%20s: %s\n%20s: %d\n%20s: %d\n%20s: %dM\n%20s: %d, with %d MB\n", "Extract Trail", t.Prefix, "Extract", strings.ToUpper(t.Extract),
 				"Seqno", t.Seq, "RBA", t.Offset, "File Size", t.Megabytes, "Files", t.Disk.Files, t.Disk.Bytes>>20)
+			if t.To != "" {
+				c.say("%20s: %s, up to seqno %d, RBA %d\n", "Delivered", t.To, t.Delivered.Seq, t.Delivered.Offset)
+			}
 		}
 		list(c, trails)
 		return err
@@ -74,7 +92,7 @@ func readPurgeTrail(args *syntax.Args) action {
 	return func(ctx context.Context, c *Client) error {
 		deleted, err := c.admin.PurgeTrail(ctx, r)
 		if list(c, deleted); len(deleted) == 0 {
-			return c.confirm(err, "No file of %s can go. The last one stays, and those that a Replicat needs or mgr.prm keeps; if no Replicat of this home reads the trail, give MINKEEPHOURS.", r.Trails)
+			return c.confirm(err, "No file of %s can go. The last one stays, and those that a group needs or mgr.prm keeps; if no group of this home reads the trail, give MINKEEPHOURS.", r.Trails)
 		}
 		c.say("Purged %d files.", len(deleted))
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/internal/ship"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -36,7 +37,8 @@ type capture struct {
 	registration home.Registration
 
 	saved    home.Extract
-	trails   outputs // in the order of both saved and params
+	trails   outputs        // in the order of both saved and params
+	sending  []*ship.Sender // likewise, and nil for a trail that stays here
 	sorter   *sorter
 	counter  *report.Counter
 	spool    spool.Spool
@@ -127,7 +129,7 @@ func (c *capture) connection(ctx context.Context) error {
 	} else if take, err = c.seek(ctx, stream); err != nil {
 		return err
 	}
-	if err = c.pump(ctx, stream, take); errors.Is(err, errStop) {
+	if err = c.flow(ctx, stream, take); errors.Is(err, errStop) {
 		err = nil
 	}
 	if c.stalls++; c.position != start {
@@ -209,5 +211,9 @@ func (c *capture) persist(upcoming *home.UpcomingLoads) error {
 	}
 	c.saved.Trails, c.saved.Position = synced, c.position
 	c.saved.Loads, c.saved.Upcoming, c.loader.unsaved = c.loader.pending.stored(), upcoming, false
-	return c.save()
+	// The record must not name a file that is gone.
+	if err := c.save(); err != nil {
+		return err
+	}
+	return c.emptyOutboxes()
 }

@@ -126,7 +126,7 @@ func (w *world) run(m mishap, after int) (struck bool) {
 	if err == nil {
 		err = c.captureAll(w.t.Context(), &report.Discards{})
 	}
-	if struck = w.disk.struck; !struck || !errors.Is(err, errGone) && !isFull(err) {
+	if struck = w.disk.struck; !struck || !errors.Is(err, errGone) && !home.IsFull(err) {
 		w.check("the Extract", err)
 	}
 	w.disk.reboot()

@@ -31,13 +31,14 @@ func (s *sorter) load(table *trail.Table, load trail.Load) error {
 	for i := 0; i < len(ways) && err == nil; i++ {
 		w := ways[i]
 		own := s.selection.Only(func(r paramfile.Rule) bool { return r.Trail == w.Rule.Trail })
-		partial := !w.Owns(table, nil) || w.Rule.Options.Reading.Predicate != "" || w.Via != table.Name || own.Shared(w.Via, w.Target)
+		partial := table.Partial || !w.Owns(table, nil) || w.Rule.Options.Reading.Predicate != "" || w.Via != table.Name || own.Shared(w.Via, w.Target)
 		err = s.trails[w.Rule.Trail].add(&trail.Record{Op: trail.OpLoad, Table: s.subject(w.Target, w.Above, table.Bound, partial), Directive: &trail.Directive{Load: &load}})
 	}
 	return err
 }
 
-func (s *sorter) schema(change *trail.Schema) error {
+// schema is told whether the table already shares its name with others.
+func (s *sorter) schema(change *trail.Schema, shared bool) error {
 	if !mapping.Wants(s.params.DDL, change) {
 		return nil
 	}
@@ -45,7 +46,7 @@ func (s *sorter) schema(change *trail.Schema) error {
 	for i := 0; i < len(all) && err == nil; i++ {
 		if c := &all[i]; c.Rule.Options.Takes(s.maker) && !reflect.DeepEqual(c.Before, c.After) {
 			d := mapping.Subject(&c.Schema)
-			err = s.trails[c.Rule.Trail].add(&trail.Record{Op: trail.OpSchema, Table: s.subject(d.Name, d.Ancestors, "", c.Shared), Directive: &trail.Directive{Schema: &c.Schema}})
+			err = s.trails[c.Rule.Trail].add(&trail.Record{Op: trail.OpSchema, Table: s.subject(d.Name, d.Ancestors, "", shared || c.Shared), Directive: &trail.Directive{Schema: &c.Schema}})
 		}
 	}
 	return err

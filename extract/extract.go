@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -57,15 +56,11 @@ func Run(ctx context.Context, opts Options) error {
 	if err == nil {
 		err = live.Run(ctx, c.home, paramfile.Extract, c.group, opts.Log, c.run)
 	}
-	if isFull(err) {
+	if home.IsFull(err) {
 		err = fmt.Errorf("%w. Nothing is lost, since the source keeps all that was not synced: make room, and start again", err)
 	}
 	err = c.saved.Run.End(err, opts.Once)
 	return errors.Join(err, c.save())
-}
-
-func isFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
 }
 
 // claim locks the group, and loads its checkpoint.
@@ -92,6 +87,9 @@ func (c *capture) run(ctx context.Context, p *live.Process) error {
 	plugin := c.registration.Plugin
 	p.Vet(func(changed *paramfile.File) error { return logical.CheckOrigins(&changed.Running.Loops, plugin) })
 	running := c.params.Running
+	if running.Passthru {
+		return c.passThrough(ctx)
+	}
 	discards, err := report.OpenDiscards(c.home, c.group, running.Discards, c.log)
 	if err != nil {
 		return err
@@ -103,23 +101,27 @@ func (c *capture) run(ctx context.Context, p *live.Process) error {
 		if err := c.openTrails(c.filesOf); err != nil {
 			return err
 		}
-		return c.captureAll(ctx, discards)
+		return c.shipBeside(ctx, func(ctx context.Context) error { return c.captureAll(ctx, discards) })
 	})
 }
 
 func (c *capture) filesOf(t home.Trail) (_ trail.Files, fileSize int64, err error) {
 	path := c.home.Path(t.Prefix)
-	return trail.At(path), int64(t.Megabytes) << 20, home.MakeFolder(filepath.Dir(path))
+	return c.home.Files(t.Prefix), int64(t.Megabytes) << 20, home.MakeFolder(filepath.Dir(path))
 }
 
 // openTrails recovers each trail, and changes none.
 func (c *capture) openTrails(filesOf func(home.Trail) (trail.Files, int64, error)) error {
-	for _, t := range c.saved.Trails {
+	for i, t := range c.saved.Trails {
 		files, fileSize, err := filesOf(t)
 		if err != nil {
 			return err
 		}
-		writer, err := trail.OpenWriter(files, trail.WriterOptions{ID: t.ID, FileSize: fileSize, FirstSeq: t.FirstSeq, Synced: t.Synced})
+		options := trail.WriterOptions{ID: t.ID, FileSize: fileSize, FirstSeq: t.FirstSeq, Synced: t.Synced}
+		if name := c.params.Running.Outputs[i].Key; name != "" {
+			options.Key = func() (trail.Key, error) { return c.home.CurrentKey(name) }
+		}
+		writer, err := trail.OpenWriter(files, options)
 		if err != nil {
 			return err
 		}
@@ -135,6 +137,8 @@ func (c *capture) captureAll(ctx context.Context, discards *report.Discards) err
 	attempt := c.connection
 	if c.params.Running.Load.Only {
 		attempt = c.loadOnly
+	} else if c.saved.Upstream != nil {
+		attempt = c.pumpAll
 	}
 	c.counter = report.NewCounter(c.params.Running.Counts, c.log)
 	policy := retry.Policy{Forever: !c.once, Log: c.log, Troubled: c.live.Troubled, Progress: func() trail.CommitID { return c.saved.Position }}
@@ -161,6 +165,12 @@ func (c *capture) captureAll(ctx context.Context, discards *report.Discards) err
 // configure reads the group's registration, and checks that it, the parameters
 // and the checkpoint agree.
 func (c *capture) configure() (err error) {
+	if err := c.checkKeys(); err != nil {
+		return err
+	}
+	if c.saved.Upstream != nil {
+		return c.checkPump()
+	}
 	if c.params.Running.Load.Only = c.params.Running.Load.Only || c.saved.LoadOnly; c.params.Running.Load.Only {
 		return c.adoptFiles()
 	}
@@ -180,23 +190,42 @@ func (c *capture) configure() (err error) {
 	return c.saved.CheckBegin(c.registration)
 }
 
+func (c *capture) checkKeys() error {
+	if c.params.Running.Decrypt && c.saved.Upstream == nil {
+		return fmt.Errorf("%s: DECRYPTTRAIL is for a Replicat or a pump, and %s reads a database: remove the line", c.params.Name, c.group)
+	}
+	for _, out := range c.params.Running.Outputs {
+		if out.Key == "" {
+			continue
+		}
+		if _, err := c.home.CurrentKey(out.Key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // orderTrails puts the checkpoint's trails in the file's order. The two must
 // name the same: one that was left out of a run would have a gap.
 func (c *capture) orderTrails() error {
 	p, left := c.params, slices.Clone(c.saved.Trails)
 	var ordered []home.Trail
-	for _, prefix := range p.Trails {
-		i := slices.IndexFunc(left, func(t home.Trail) bool { return c.home.SamePath(prefix, t.Prefix) })
+	for n, prefix := range p.Trails {
+		wanted := home.Trail{Prefix: prefix}
+		if p.Running.Outputs[n].IsRemote() {
+			wanted.Remote = prefix
+		}
+		i := slices.IndexFunc(left, func(t home.Trail) bool { return c.home.SameTrail(wanted, t) })
 		switch {
 		case i < 0 && len(p.Trails) == 1 && len(left) == 1:
-			return fmt.Errorf("%s says EXTTRAIL %s, but ADD EXTTRAIL gave the Extract %s: correct the file", p.Name, prefix, left[0].Prefix)
+			return fmt.Errorf("%s says %s %s, but ADD %s gave the Extract %s: correct the file", p.Name, wanted.Keyword(), prefix, left[0].Keyword(), left[0].Name())
 		case i < 0:
-			return fmt.Errorf("%s has no trail %s yet: in trailgate admin, run ADD EXTTRAIL %[2]s, EXTRACT %[1]s", c.group, prefix)
+			return fmt.Errorf("%s has no trail %s yet: in trailgate admin, run ADD %s %[2]s, EXTRACT %[1]s", c.group, prefix, wanted.Keyword())
 		}
 		ordered, left = append(ordered, left[i]), slices.Delete(left, i, i+1)
 	}
 	if len(left) > 0 {
-		return fmt.Errorf("%s does not name the Extract's trail %s: add EXTTRAIL %[2]s or, to end that trail for good, run DELETE EXTTRAIL %[2]s", p.Name, left[0].Prefix)
+		return fmt.Errorf("%s does not name the Extract's trail %s: add %s %[2]s or, to end that trail for good, run DELETE %[3]s %[2]s", p.Name, left[0].Name(), left[0].Keyword())
 	}
 	c.saved.Trails = ordered
 	return nil

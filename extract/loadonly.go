@@ -26,7 +26,10 @@ func (c *capture) adoptFiles() error {
 	if c.home.Registrations().Has(c.group) {
 		return fmt.Errorf("%s has a slot, which SOURCEISTABLE would never read: run UNREGISTER EXTRACT %[1]s or, to load and then capture, put INITIALLOADOPTIONS USESNAPSHOT in its place", c.group)
 	}
-	for _, prefix := range c.params.Trails {
+	for i, prefix := range c.params.Trails {
+		if c.params.Running.Outputs[i].IsRemote() {
+			continue
+		}
 		writer, err := c.home.WriterOf(prefix)
 		switch {
 		case err != nil:

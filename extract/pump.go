@@ -1,220 +1,264 @@
 package extract
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/trailgate/trailgate/extract/internal/source"
-	"github.com/trailgate/trailgate/internal/control"
-	"github.com/trailgate/trailgate/internal/ddl"
+	"github.com/trailgate/trailgate/internal/growth"
 	"github.com/trailgate/trailgate/internal/heartbeat"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
-	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
-// idleCheckpointTicks keeps INFO ALL current while nothing moves.
-const idleCheckpointTicks = 5
+// pump is an Extract that takes another's trail through its statements. Transactions keep their identity, so it resumes as any reader does.
+type pump struct {
+	*capture
+	upstream *home.Upstream
+	files    trail.Files
+	watch    *growth.Watch
+	// file is the one that has been vetted.
+	file *uint32
+	at   trail.Position // of the last commit
+}
 
-// pump hands each record to take, and nil for each pause.
-func (c *capture) pump(ctx context.Context, stream source.Stream, take func(*trail.Record) error) error {
-	c.live.Ready()
+// checkPump refuses what only an Extract on a database can do.
+func (c *capture) checkPump() error {
+	p := c.params
+	if c.home.Registrations().Has(c.group) {
+		return fmt.Errorf("%s is a pump, and would never read its slot: run UNREGISTER EXTRACT %[1]s", c.group)
+	}
+	if p.Running.SourceOnly != "" {
+		return fmt.Errorf("%s: %s is for an Extract on a database, and %s is a pump: move it to the one that writes %s", p.Name, p.Running.SourceOnly, c.group, c.saved.Upstream.Trail)
+	}
+	asks := len(p.Running.Scripts) > 0 || slices.ContainsFunc(p.Rules, func(r paramfile.Rule) bool { return len(r.Options.Lookups) > 0 })
+	if asks && p.Database.Address == "" {
+		return fmt.Errorf("%s: SQLEXEC needs a database: add SOURCEDB", p.Name)
+	}
+	return c.orderTrails()
+}
+
+// pumpAll makes one attempt.
+func (c *capture) pumpAll(ctx context.Context) error {
+	p := &pump{capture: c, upstream: c.saved.Upstream, files: home.ReadBy(c.params, c.home.Files(c.saved.Upstream.Trail)), at: c.saved.Upstream.At}
+	p.watch = growth.Of(p.files, c.log)
+	defer p.watch.Close()
+	defer c.sorter.disconnect()
 	defer c.live.Gate.Leave()
-	if err := c.yield(ctx, stream); err != nil {
+	inAll := slices.MinFunc(c.trails, func(a, b *output) int { return byID(a.Last(), b.Last()) })
+	c.position = slices.MaxFunc([]trail.CommitID{c.saved.Position, inAll.Last().ID}, trail.CommitID.Compare)
+	err := p.begin(ctx)
+	if err == nil {
+		err = p.follow(ctx)
+	}
+	if errors.Is(err, errStop) {
+		err = nil
+	}
+	if !c.started {
 		return err
 	}
-	// By then the stream shows whether it is behind, and may have yet to tell of a sequence.
-	c.nextTick, c.sampler.next = time.Now().Add(time.Second), time.Now().Add(2*time.Second)
-	for n, paused := 0, true; ; n++ {
-		rec, err := c.loader.next(ctx, stream, paused)
-		if err != nil {
+	return cmp.Or(c.sorter.abandon(), p.checkpoint(), err)
+}
+
+// await repeats look for as long as that meets the trail's end.
+func (p *pump) await(ctx context.Context, look func() error) error {
+	for err := look(); ; err = look() {
+		if !errors.Is(err, trail.ErrEnd) {
 			return err
+		} else if p.once {
+			return cmp.Or(p.home.CheckTrailExists(p.upstream.Trail), errStop)
 		}
-		if err := take(rec); err != nil {
+		p.live.Ready()
+		p.tell(true)
+		if err := retry.Pause(ctx, time.Second); err != nil {
 			return err
-		}
-		if paused = rec == nil; !c.end.IsZero() && (paused || rec.Op.Ends()) && c.loader.pending.none() {
-			if done, err := stream.Passed(ctx, c.end); err != nil {
-				return err
-			} else if done {
-				return c.sampleLast(ctx, stream)
-			}
-		}
-		// The clock costs as much as a row.
-		if rec == nil || n%64 == 0 || c.live.Params().Running.Paced() {
-			if err := c.attend(ctx, stream, rec == nil); err != nil {
-				return err
-			}
 		}
 	}
 }
 
-// attend does what is due by the clock, or was asked for.
-func (c *capture) attend(ctx context.Context, stream source.Stream, paused bool) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if c.live.RollOverAsked() {
-		if err := c.act(ctx, rule.Rollover|rule.Checkpoint, stream); err != nil {
-			return err
+func (p *pump) begin(ctx context.Context) error {
+	var info trail.Info
+	err := p.await(ctx, func() (err error) {
+		if info, err = p.files.Describe(); err == nil && !p.upstream.Begin.Time.IsZero() {
+			var first trail.CommitID
+			if first, err = home.FirstCommit(p.files, p.upstream.Begin.InTrail()); err == nil {
+				p.upstream.Begin = home.Start{After: first.Previous()}
+			}
 		}
-	}
-	atEOF := paused && !stream.CatchingUp() && stream.Lag() < time.Second
-	if c.tell(atEOF); atEOF && time.Now().After(c.sampler.next) {
-		if err := c.sample(ctx, stream); err != nil {
-			return err
-		}
-	}
-	if err := c.yield(ctx, stream); err != nil {
 		return err
-	}
-	if now := time.Now(); now.After(c.nextTick) {
-		c.nextTick = now.Add(time.Second)
-		return c.tick(ctx, stream)
-	}
-	return nil
-}
-
-func (c *capture) tell(atEOF bool) {
-	load := c.loader.status()
-	c.live.Update(func(s *control.Status) {
-		s.Load = load
-		s.Position, s.AtEOF, s.LagSeconds, s.Transactions = c.position, atEOF && load == nil, max(c.lag, 0).Seconds(), c.sorter.transactions
 	})
-}
-
-func (c *capture) steady() bool { return c.live.Gate.Closed() || c.live.Params().Running.Paced() }
-
-// yield waits while the group is suspended. The stream's status goes on, so the source keeps the connection.
-func (c *capture) yield(ctx context.Context, stream source.Stream) error {
-	if stream.CatchingUp() && c.live.Params().Running.Paced() {
-		return source.ErrReconnect
-	}
-	for !c.live.Gate.TryEnter() {
-		if stream.CatchingUp() {
-			return source.ErrReconnect
-		}
-		if err := c.checkpoint(stream); err != nil {
-			return err
-		}
-		c.tell(false)
-		if err := c.live.Gate.Enter(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// write lets readers see, in a pause, what has arrived.
-func (c *capture) write(ctx context.Context, rec *trail.Record, stream source.Stream) error {
-	switch end := c.params.Running.End; {
-	case rec == nil:
-		c.position = stream.Position()
-		return c.trails.each((*output).Flush)
-	case !rec.Op.Ends():
-		return c.change(ctx, rec, stream)
-	case rec.Op == trail.OpAbandon:
-		c.position = stream.Position()
-		return c.abandon()
-	case !end.IsZero() && !rec.Commit.Time.Before(end):
-		return errStop
-	}
-	if c.sorter.events&rule.IgnoreTransaction != 0 {
-		c.loader.abandon()
-	} else if err := c.loader.commit(rec.Commit, stream); err != nil {
-		return err
-	}
-	events, err := c.sorter.commit(rec)
 	if err != nil {
 		return err
 	}
-	c.position, c.lag = stream.Position(), stream.Lag()
-	c.noteCommit(rec.Commit)
-	if n := c.live.Params().Running.CheckpointRecords; n > 0 && c.sorter.changes-c.changesSaved >= int64(n) {
-		events |= rule.Checkpoint
+	if p.upstream.TrailID = cmp.Or(p.upstream.TrailID, info.ID); p.upstream.TrailID != info.ID {
+		return fmt.Errorf("%s now holds another trail than the one that %s has read: put that one back, or add a new pump with new trails", p.files, p.group)
 	}
-	return c.act(ctx, events, stream)
+	if after := p.after(); !after.IsZero() && p.trails[0].Last().ID.IsZero() {
+		info.Source.Since = after
+	}
+	p.upstream.Whole = false
+	return cmp.Or(p.startTrails(info.Source), p.checkpoint())
 }
 
-func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.Stream) error {
-	l := c.loader
-	l.open = true
-	if isMark, err := c.noteMaker(rec, stream); isMark {
-		return err
-	}
-	if rec.Table != nil && !mapping.IsOwn(rec.Table.Name) && c.sorter.passesOver(rec.Table) {
-		return nil
-	}
-	if err := c.live.Pace(ctx, rec); err != nil {
-		return err
-	}
-	if c.live.Orders().Tracing() {
-		place := stream.Place()
-		c.live.Trace(live.Change{XID: place.XID, Op: rec.Op, Table: rec.Table, Truncate: rec.Truncate, Position: place.ID, Time: place.Time})
-	}
-	switch {
-	case rec.Op == trail.OpTruncate:
-		for _, table := range rec.Truncate.Tables {
-			l.disturb(l.present().oidOf(table.Name))
-		}
-		clear(c.sampler.written) // the target's may be restarted too
-	case rec.Table.Name == ddl.Definitions && stream.FollowsSchema():
-		clear(c.sampler.written) // or made anew
-		return l.redefine(ctx, rec, stream)
-	case rec.Table.Name == heartbeat.Seed:
-	default:
-		if kept, err := l.keeps(rec, stream); kept {
+func (p *pump) after() trail.CommitID {
+	return slices.MaxFunc([]trail.CommitID{p.position, p.upstream.Begin.After}, trail.CommitID.Compare)
+}
+
+func (p *pump) follow(ctx context.Context) (err error) {
+	var last trail.CommitID
+	if p.once {
+		if last, err = home.LastCommit(p.files); err != nil {
 			return err
 		}
-		if c.params.DDL.Mapped && !stream.FollowsSchema() {
-			if err := l.observe(ctx, rec.Table, stream); err != nil {
-				return err
+	}
+	reader := trail.NewReader(p.files, trail.After(p.after()))
+	defer reader.Close()
+	p.log.Info("pumping", "from", p.files, "after", p.after(), "trail", strings.Join(p.params.Trails, ", "))
+	for n := 0; !p.once || p.after().Compare(last) < 0; n++ {
+		rec, err := reader.Next()
+		if n == 0 && (err == nil || errors.Is(err, trail.ErrEnd)) {
+			p.live.Ready()
+		}
+		switch {
+		case err == nil:
+			err = p.take(ctx, rec)
+		case !errors.Is(err, trail.ErrEnd):
+		case p.once:
+			err = fmt.Errorf("trail file %s is cut short, though later ones are here: copy it again", reader.Tail().File)
+		default:
+			p.lag = 0
+			if err = cmp.Or(p.trails.each((*output).Flush), p.attend(ctx, true)); err == nil {
+				p.watch.Wait(ctx, growth.LongestNap)
 			}
 		}
-	}
-	return c.sorter.change(ctx, rec)
-}
-
-// act does what a transaction's events ask for after it.
-func (c *capture) act(ctx context.Context, events rule.Events, stream source.Stream) error {
-	if events&rule.Rollover != 0 {
-		if err := c.trails.each((*output).RollOver); err != nil {
+		if err == nil && rec != nil && (n%64 == 0 || p.live.Params().Running.Paced()) {
+			err = p.attend(ctx, false)
+		}
+		if err != nil {
 			return err
 		}
-	}
-	switch {
-	case events&rule.Stop != 0:
-		return errStop
-	case events&rule.Suspend != 0:
-		c.live.Gate.Close()
-		return c.yield(ctx, stream)
-	case events&rule.Checkpoint != 0:
-		return c.checkpoint(stream)
 	}
 	return nil
 }
 
-func (c *capture) noteCommit(commit *trail.Commit) {
-	if commit.Time.After(c.saved.Committed) {
-		c.saved.Committed = commit.Time.UTC()
+// attend does what is due by the clock, or was asked for.
+func (p *pump) attend(ctx context.Context, atEOF bool) error {
+	if p.tell(atEOF); p.live.RollOverAsked() {
+		return p.act(ctx, rule.Rollover|rule.Checkpoint)
 	}
-}
-
-// tick comes every second. Its checkpoint is the group commit: one fsync serves all that arrived since the last.
-func (c *capture) tick(ctx context.Context, stream source.Stream) (err error) {
-	c.counter.Note(c.sorter.changes)
-	if c.home.Reloads().Has(c.group) { // the next connection publishes them
-		return source.ErrReconnect
+	if p.live.Gate.Closed() {
+		return p.act(ctx, rule.Checkpoint)
 	}
-	// On an idle source, no later transaction comes to end the run.
-	if end := c.params.Running.End; !end.IsZero() && c.end.IsZero() && stream.Heard().After(end) {
-		if c.end, err = stream.End(ctx); err != nil {
-			return err
+	if now := time.Now(); now.After(p.nextTick) {
+		p.nextTick = now.Add(time.Second)
+		p.counter.Note(p.sorter.changes)
+		if p.ticks++; p.ticks >= p.live.Params().Running.CheckpointSeconds && (p.position != p.saved.Position || p.ticks >= idleCheckpointTicks) {
+			return p.act(ctx, rule.Checkpoint)
 		}
 	}
-	if c.ticks++; c.ticks < c.live.Params().Running.CheckpointSeconds || c.position == c.saved.Position && !c.loader.unsaved && c.loader.round == nil && c.ticks < idleCheckpointTicks {
+	return p.act(ctx, 0)
+}
+
+func (p *pump) act(ctx context.Context, events rule.Events) (err error) {
+	if events&rule.Rollover != 0 {
+		err = p.trails.each((*output).RollOver)
+	}
+	if events&(rule.Checkpoint|rule.Suspend) != 0 {
+		err = cmp.Or(err, p.checkpoint())
+	}
+	if events&rule.Suspend != 0 {
+		p.live.Gate.Close()
+	}
+	if err != nil || events&rule.Stop != 0 {
+		return cmp.Or(err, errStop)
+	}
+	return cmp.Or(ctx.Err(), p.live.Gate.Enter(ctx))
+}
+
+func (p *pump) checkpoint() error {
+	p.saved.Run.Checkpoint(p.lag)
+	if p.upstream.At = p.at; p.upstream.Begin.After.Compare(p.position) <= 0 {
+		p.upstream.Begin.After = trail.CommitID{}
+	}
+	p.ticks, p.changesSaved = 0, p.sorter.changes
+	return p.persist(nil)
+}
+
+// vet keeps what came encrypted from going on in the clear by an oversight.
+func (p *pump) vet(seq uint32) error {
+	if p.file != nil && *p.file == seq || p.params.Running.Decrypt {
 		return nil
 	}
-	return c.checkpoint(stream)
+	head, err := p.files.Head(seq)
+	for i, out := range p.params.Running.Outputs {
+		if head.Key != "" && out.Key == "" && !out.Plain {
+			return fmt.Errorf("%s is encrypted, and %s would not be: put ENCRYPTTRAIL above it in %s or, if that is meant, NOENCRYPTTRAIL", p.files.Path(seq), p.params.Trails[i], p.params.Name)
+		}
+	}
+	p.file = &seq
+	return err
+}
+
+func (p *pump) take(ctx context.Context, rec *trail.Record) error {
+	s := p.sorter
+	if err := p.vet(rec.Position.Seq); err != nil {
+		return err
+	}
+	if s.maker = rule.Application; rec.Op == trail.OpLoad || rec.Table != nil && rec.Table.Loaded {
+		s.maker = rule.Loader
+	}
+	switch rec.Op {
+	case trail.OpAbandon:
+		return s.abandon()
+	case trail.OpCommit:
+		return p.commit(ctx, rec)
+	case trail.OpLoad:
+		return s.load(rec.Table, *rec.Directive.Load)
+	case trail.OpSchema:
+		if change := rec.Directive.Schema; change.Before != nil && !s.selection.Takes(change.Before) && s.selection.Takes(change.After) {
+			p.log.Warn("a table is renamed into the pump's selection, and its target lacks the rows that it had: run RELOAD TABLE for it", "table", change.After.Name)
+		}
+		return s.schema(rec.Directive.Schema, rec.Table.Partial)
+	case trail.OpSequence:
+		if len(p.params.Sequences) == 0 {
+			s.env.WarnOnce("the trail has sequences, and the pump passes on none without a SEQUENCE statement")
+		}
+		return s.sequence(rec.Table.Name, *rec.Directive.Sequence)
+	}
+	if heartbeat.Sender(rec) != "" {
+		return p.trails.each(func(o *output) error { return o.add(rec) })
+	}
+	if p.live.Orders().Tracing() {
+		p.live.Trace(live.Change{Op: rec.Op, Table: rec.Table, Truncate: rec.Truncate, Position: p.position})
+	}
+	return cmp.Or(p.live.Pace(ctx, rec), s.change(ctx, rec))
+}
+
+func (p *pump) commit(ctx context.Context, rec *trail.Record) error {
+	if end := p.params.Running.End; !end.IsZero() && !rec.Commit.Time.Before(end) {
+		return errStop
+	}
+	if rec.Commit.ID.Step > 0 { // events belong to the source's transactions
+		p.sorter.events = 0
+	}
+	events, err := p.sorter.commit(rec)
+	if err != nil {
+		return err
+	}
+	p.position, p.at, p.lag = rec.Commit.ID, rec.Position, time.Since(rec.Commit.Time)
+	if p.noteCommit(rec.Commit); p.checkpointIsDue() {
+		events |= rule.Checkpoint
+	}
+	if events == 0 {
+		return nil
+	}
+	return p.act(ctx, events)
 }

@@ -176,7 +176,7 @@ func (r *round) Begin(ctx context.Context, t *snapshot.Table) error {
 		l.progress, l.size = control.TableLoad{Table: t.Name, Estimate: t.Estimate}, max(t.Bytes, 1)
 		err := r.mark(t, trail.Load{Replaces: p.Replaces, Handover: r.handover.Exact()})
 		for i := 0; i < len(t.Definitions) && err == nil; i++ {
-			err = r.sorter.schema(&trail.Schema{After: t.Definitions[i], Cause: trail.BeforeLoad})
+			err = r.sorter.schema(&trail.Schema{After: t.Definitions[i], Cause: trail.BeforeLoad}, false)
 		}
 		if err = cmp.Or(err, r.commitOwn()); err != nil || p.Replaces || t.Partitioned {
 			return err
@@ -219,7 +219,7 @@ func (r *round) Rows(ctx context.Context, t *snapshot.Table, chunk *snapshot.Chu
 func (r *round) End(ctx context.Context, t *snapshot.Table) error {
 	return r.write(ctx, t, func(l *loading, p home.Pending) error {
 		if n := len(t.Definitions); n > 0 {
-			if err := r.sorter.schema(&trail.Schema{After: t.Definitions[n-1], Cause: trail.AfterLoad}); err != nil {
+			if err := r.sorter.schema(&trail.Schema{After: t.Definitions[n-1], Cause: trail.AfterLoad}, false); err != nil {
 				return err
 			}
 		}

@@ -51,7 +51,7 @@ func (l *loader) redefine(ctx context.Context, rec *trail.Record, stream source.
 	case pending:
 		l.change().remove(p)
 	}
-	return l.sorter.schema(&change.Schema)
+	return l.sorter.schema(&change.Schema, false)
 }
 
 // makeWay empties what a change to a table would meet of rows that are out of date, and may not
@@ -96,5 +96,5 @@ func (l *loader) observe(ctx context.Context, table *trail.Table, stream source.
 	for _, name := range table.Unsent {
 		d.Columns = append(d.Columns, trail.ColumnDefinition{ID: uint32(len(d.Columns) + 1), Name: name, Generated: "STORED"})
 	}
-	return l.sorter.schema(&trail.Schema{After: d, Cause: trail.Observed})
+	return l.sorter.schema(&trail.Schema{After: d, Cause: trail.Observed}, false)
 }

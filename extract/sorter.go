@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/expr"
 	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
@@ -51,8 +52,10 @@ type sorter struct {
 
 type fan struct {
 	branches mapping.Fan
-	gauges   []gauge // one for each branch
-	plain    bool
+	// These have one for each branch.
+	gauges  []gauge
+	layouts []*trail.Table
+	plain   bool
 }
 
 func newSorter(p *live.Process, trails outputs, discards *report.Discards) *sorter {
@@ -68,10 +71,12 @@ func newSorter(p *live.Process, trails outputs, discards *report.Discards) *sort
 
 func (s *sorter) learn(source trail.Source) {
 	s.slot = source.Slot
-	// The stream has connected with this address.
-	if config, err := session.Config(s.params.Database.Address); err == nil {
-		s.env.Learn(source, sqlexec.Facts(config, source.Version))
+	var facts map[expr.Fact]string
+	// A stream has connected with this address, and a pump may have none.
+	if config, err := session.Config(s.params.Database.Address); err == nil && s.params.Database.Address != "" {
+		facts = sqlexec.Facts(config, source.Version)
 	}
+	s.env.Learn(source, facts)
 }
 
 func (s *sorter) disconnect() {
@@ -111,12 +116,14 @@ func (s *sorter) fanOf(table *trail.Table) (fan, error) {
 	if err != nil {
 		return f, err
 	}
+	bare := withTokens(table, nil)
 	for _, way := range ways {
-		branch, err := s.env.Bind(table, way, nil)
+		branch, err := s.env.Bind(bare, way, nil)
 		if err != nil {
 			return f, err
 		}
 		f.branches, f.gauges = append(f.branches, branch), append(f.gauges, s.gauge(table, way))
+		f.layouts = append(f.layouts, withTokens(branch.Layout, slices.Concat(branch.Layout.Tokens, table.Tokens)))
 	}
 	if len(s.fans) == maxLayouts {
 		clear(s.fans)
@@ -124,6 +131,16 @@ func (s *sorter) fanOf(table *trail.Table) (fan, error) {
 	f.plain = !slices.ContainsFunc(f.branches, func(b *mapping.Branch) bool { return !b.Plain() })
 	s.fans[madeTable{table, s.maker}] = f
 	return f, nil
+}
+
+// withTokens serves a pump, whose changes keep the tokens that they came with, behind any of its own.
+func withTokens(table *trail.Table, tokens []trail.Token) *trail.Table {
+	if len(tokens) == len(table.Tokens) {
+		return table
+	}
+	other := *table
+	other.Tokens = tokens
+	return &other
 }
 
 func (s *sorter) gauge(table *trail.Table, way mapping.Way) gauge {
@@ -162,13 +179,13 @@ func (s *sorter) change(ctx context.Context, rec *trail.Record) error {
 	s.env.Row = mapping.Row{Op: rec.Op, Old: rec.Old, New: rec.New}
 	s.mapped, err = s.env.Map(ctx, f.branches, s.mapped[:0])
 	for i := 0; i < len(s.mapped) && err == nil; i++ {
-		out := &s.mapped[i]
-		err = s.pass(rec, f.branches[out.Branch], &f.gauges[out.Branch], out)
+		err = s.pass(rec, &f, &s.mapped[i])
 	}
 	return err
 }
 
-func (s *sorter) pass(rec *trail.Record, branch *mapping.Branch, g *gauge, out *mapping.Output) error {
+func (s *sorter) pass(rec *trail.Record, f *fan, out *mapping.Output) error {
+	branch, g := f.branches[out.Branch], &f.gauges[out.Branch]
 	if out.Err != nil {
 		return s.respond(rec.Table, g, branch.Rule.Options.Responses, out.Err)
 	}
@@ -182,7 +199,7 @@ func (s *sorter) pass(rec *trail.Record, branch *mapping.Branch, g *gauge, out *
 		return nil
 	}
 	s.meter.counts(g).Count(out.Op, out.Old, out.New)
-	s.record = trail.Record{Op: out.Op, Table: branch.Layout, Old: out.Old, New: out.New, Tokens: out.Tokens}
+	s.record = trail.Record{Op: out.Op, Table: f.layouts[out.Branch], Old: out.Old, New: out.New, Tokens: append(slices.Clip(out.Tokens), rec.Tokens...)}
 	return s.trails[branch.Rule.Trail].add(&s.record)
 }
 
@@ -196,7 +213,7 @@ func (s *sorter) respond(table *trail.Table, g *gauge, responses rule.Responses,
 		}
 		return s.discard(table, g, failure.Message)
 	case action == rule.Abend:
-		return fmt.Errorf("%w. The slot stays before it: correct the statement, or give it REPERROR (DEFAULT, DISCARD), and start again", failure)
+		return fmt.Errorf("%w. The Extract stays before it: correct the statement, or give it REPERROR (DEFAULT, DISCARD), and start again", failure)
 	case action == rule.Discard:
 		return s.discard(table, g, failure.Message)
 	}

@@ -59,7 +59,7 @@ func (s *sorter) truncate(source *trail.Truncate) error {
 }
 
 func (t *truncation) add(table *trail.Table, way mapping.Way) {
-	partial := !way.Owns(table, nil) || !t.emptied[way.Via] || t.selection.Shared(way.Via, way.Target)
+	partial := table.Partial || !way.Owns(table, nil) || !t.emptied[way.Via] || t.selection.Shared(way.Via, way.Target)
 	if partial || way.Target != table.Name || !slices.Equal(way.Above, table.Ancestors) {
 		t.tables = append(t.tables, &trail.Table{Name: way.Target, Identity: trail.IdentityNothing, Ancestors: way.Above, Bound: table.Bound, Inherited: table.Inherited, Partial: partial})
 	} else {

@@ -1,6 +1,7 @@
 package extract
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/hashicorp/go-hclog"
@@ -33,13 +34,16 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File) (findin
 			return nil, nil, err
 		}
 	}
+	if c.saved.Upstream != nil {
+		return c.validateTrails(ctx, c.checkPump), make([][]*trail.Table, len(params.Trails)), nil
+	}
 	survey := c.surveyLoad
 	if !c.saved.LoadOnly && !params.Running.Load.Only {
 		survey = func(ctx context.Context) ([]Finding, []*trail.Table, error) {
 			return engines.Validate(ctx, params, c.registration)
 		}
 		if h.Extracts().Has(c.group) {
-			findings = finding.In(c.orderTrails())
+			findings = c.validateTrails(ctx, c.orderTrails)
 		}
 	}
 	ofSource, tables, err := survey(ctx)
@@ -56,6 +60,27 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File) (findin
 		}
 	}
 	return findings, layouts, err
+}
+
+// validateTrails goes on to their hosts if order passes.
+func (c *capture) validateTrails(ctx context.Context, order func() error) (findings []Finding) {
+	if err := cmp.Or(c.checkKeys(), order()); err != nil {
+		return finding.In(err)
+	}
+	for i, s := range c.senders() {
+		if s == nil {
+			continue
+		}
+		info := trail.Info{ID: c.saved.Trails[i].ID}
+		if c.params.Running.Passthru {
+			info, _ = c.home.Files(c.saved.Upstream.Trail).Describe() // it may have no file yet
+		}
+		findings = append(findings, finding.In(s.Probe(ctx, info.ID))...)
+	}
+	if c.saved.Upstream != nil {
+		findings = append(findings, finding.In(c.home.CheckTrailExists(c.saved.Upstream.Trail))...)
+	}
+	return findings
 }
 
 // surveyLoad is for an Extract under SOURCEISTABLE, which needs only to read its tables.

@@ -18,9 +18,15 @@ func (f *File) Complete() error {
 		database, statement = "TARGETDB", "MAP public.*, TARGET public.*;"
 	}
 	switch {
-	case f.Process == Manager:
+	case f.Process == Manager || f.Process == Path:
 		return nil
-	case f.Database.Address == "" && f.Running.Alias.Name == "":
+	case f.Running.Passthru && !f.Running.Pump:
+		return errors.New("PASSTHRU is for a pump, which ADD EXTRACT makes with EXTTRAILSOURCE: remove the line")
+	case f.Running.Pump && len(f.Trails) == 0:
+		return errors.New("the file needs lines such as: RMTHOST host, PORT 7809 and RMTTRAIL dirdat/rt")
+	case f.Running.Passthru && len(f.Rules) == 0:
+		return nil
+	case !f.Running.Pump && f.Database.Address == "" && f.Running.Alias.Name == "":
 		return fmt.Errorf("the file needs a line such as: %s 'postgres://user@host/database'", database)
 	case f.Process == Extract && len(f.Trails) == 0:
 		return errors.New("the file needs a line such as: EXTTRAIL dirdat/aa")
@@ -50,6 +56,7 @@ func (p *parser) conclude() {
 	for i := range p.Rules {
 		p.concludeRule(&p.Rules[i], p.places[i])
 	}
+	p.concludeShipping()
 	p.concludeLoad()
 	for number, place := range p.numbers {
 		p.add(place, syntax.Ignored, "REPERROR %s has no effect: no error has that number here; give a SQLSTATE, such as 23505", number)

@@ -5,7 +5,6 @@ package paramfile
 
 const (
 	oracleTuning = "it tunes Oracle or another kind of database"
-	noShipping   = "this release does not send trails to other machines; copy the files"
 	noFetching   = "a later query would mix newer values into the change; have the source log them with ADD TRANDATA … ALLCOLS"
 	noUserCode   = "Trailgate runs no code from outside itself"
 	selfDescribe = "a trail describes its own tables"
@@ -44,21 +43,19 @@ var foreignParameters = []keyword{
 	ignored(alwaysUTF8, "TRAILCHARSET TRAILCHARSETASCII TRAILCHARSETUNICODE TRAILBYTEORDER BINARYCHARS NOBINARYCHARS SESSIONCHARSET CHARSETCONVERSION"),
 	ignored("values are kept as the source prints them", "BINARY_JSON_FORMAT VARWIDTHNCHAR NOVARWIDTHNCHAR NOSPACESTONULL"),
 	ignored("no value is ever fetched", "FETCHOPTIONS FETCHUSERID FETCHUSERIDALIAS REPFETCHEDCOLOPTIONS"),
-	ignored("this is how an Extract always works", "NOPASSTHRU NOENCRYPTTRAIL NOPASSTHRUMESSAGES"),
+	ignored("a pump logs no table by itself: see STATS", "PASSTHRUMESSAGES NOPASSTHRUMESSAGES"),
 	ignored(oracleTuning, "THREADOPTIONS INSERTAPPEND NOINSERTAPPEND DYNSQL NODYNSQL JVMOPTIONS NOTRACETABLE ENABLEMONITORING ENABLECATALOGNAMES "+
 		"ALLOWNONVALIDATEDKEYS MGRSERVNAME ALLOWLARGEFILE USEIPV4 USEIPV6 USETHREADS NOUSETHREADS XAGENABLE BLOBMEMORY CRYPTOENGINE DICTIONARY_CACHE_SIZE "+
 		"HAVEUDTWITHNCHAR NAMECCSID MONITORING_HEARTBEAT_TIMEOUT VERIDATAREPORTAGE PTKCAPTUREPROCSTATS PTKCAPTURECACHEMGR PTKCAPTUREIFT PTKCAPTURENETWORK "+
 		"PTKCAPTUREQUEUESTATS PTKCAPTURETABLESTATS PTKMONITORFREQUENCY CPU DICTIONARY"),
 
 	refused("the credential store is in the home's dircrd, which may be a link to another folder", "CREDENTIALSTORELOCATION WALLETLOCATION"),
-	refused("a load goes through a trail: use EXTFILE, and a Replicat", "RMTFILE RMTTASK"),
+	refused("a load goes through a trail: use EXTFILE or RMTTRAIL, and a Replicat", "RMTFILE RMTTASK"),
 	ignored("a load's rows are always applied by COPY", "BULKLOAD"),
 	refused("schema changes are captured as definitions, of which DDL selects; one that cannot be carried stops the group",
 		"DDLOPTIONS DDLERROR DDLSUBST NO_ABEND_ON_DDL ABEND_ON_DDL MAPDERIVED NOMAPDERIVED DDLRULEHINT AUTOSCHEMAOPTIONS"),
 	ignored("the tables that capture schema changes are in the schema trailgate_ddl", "DDLTABLE DDLRULETABLE MARKERTABLE"),
 	refused("a Replicat marks its transactions in its checkpoint table: name that in TRANLOGOPTIONS FILTERTABLE", "TRACETABLE"),
-	refused(noShipping, "RMTHOST RMTHOSTOPTIONS RMTTRAIL PASSTHRU PASSTHRUMESSAGES"),
-	refused("this release does not encrypt trails", "ENCRYPTTRAIL DECRYPTTRAIL MASTERKEYNAME"),
 	refused(noUserCode, "CUSEREXIT VAM DSOPTIONS"),
 	refused("Trailgate writes only its own trail format", "FORMATASCII FORMATSQL FORMATXML OUTPUTFORMAT NOHEADERS GENLOADFILES"),
 	refused("it is for DEFGEN, which is not needed: "+selfDescribe, "DEFSFILE"),

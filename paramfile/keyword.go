@@ -92,6 +92,9 @@ func (p *parser) readParameter(args *syntax.Args) {
 	k := known.byName[p.keyword]
 	switch {
 	case k != nil:
+		if p.noEffect(k) == "" {
+			p.honoured[p.keyword] = here(args)
+		}
 		p.readKeyword(k, args, func() {
 			for args.More() && !matters(args.Peek()) {
 				args.SkipOne()

@@ -115,7 +115,7 @@ func honoured() (all []keyword) {
 
 func (f *File) liveKeywords() []keyword {
 	return slices.DeleteFunc(honoured(), func(k keyword) bool {
-		return k.live == nil || k.process != "" && k.process != f.Process || f.Process == Manager && !k.manager
+		return k.live == nil || k.process != "" && k.process != f.Process || (f.Process == Manager || f.Process == Path || f.Running.Passthru) && !k.manager
 	})
 }
 

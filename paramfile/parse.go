@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,9 +35,15 @@ func Load(home, path string) (*File, error) {
 
 // Check returns all findings on a file that Load would read, and what the file
 // lacks to run as its group's. The error is for one that cannot be read.
-func Check(home, path string) ([]*Finding, error) {
+func Check(home, path string) ([]*Finding, error) { return findings(home, path, false) }
+
+// CheckPump is Check for the file of an Extract that is known to read a trail.
+func CheckPump(home, path string) ([]*Finding, error) { return findings(home, path, true) }
+
+func findings(home, path string, pump bool) ([]*Finding, error) {
 	p := newParser(home, path)
 	err := p.load(path)
+	p.Running.Pump = pump || p.Running.Passthru || slices.ContainsFunc(p.Running.Outputs, rule.Output.IsRemote) // it may well be one
 	switch p.conclude(); {
 	case err != nil || len(p.faults()) > 0:
 	case p.heading != nil && p.Complete() != nil:
@@ -55,6 +62,10 @@ type parser struct {
 	keyword  string // being read
 	// These are the places of the line that names the group, of APPLY_PARALLELISM, and of EXTFILE's size.
 	heading, parallelism, fileSize *Finding
+
+	shipping shipping
+	// honoured has the place of each parameter that has an effect.
+	honoured map[string]*Finding
 
 	// rule is the statement being read or, between statements, what the next one starts as.
 	rule   Rule
@@ -77,7 +88,7 @@ type parser struct {
 func newParser(home, name string) *parser {
 	return &parser{
 		File: &File{Name: name, Running: rule.Process{Manager: managerDefaults}}, home: home, rule: Rule{Trail: -1}, retryDelay: time.Minute,
-		trailExcludes: map[int][]Pattern{}, numbers: map[string]*Finding{}, variables: map[string]string{},
+		trailExcludes: map[int][]Pattern{}, numbers: map[string]*Finding{}, variables: map[string]string{}, honoured: map[string]*Finding{},
 	}
 }
 

@@ -75,6 +75,7 @@ func (p *parser) readPrefix(args *syntax.Args) {
 		}
 		p.rule.Trail, p.Trails = len(p.Trails), append(p.Trails, trail)
 	}
+	p.noteOutput(args)
 }
 
 func readTrail(p *parser, args *syntax.Args) {

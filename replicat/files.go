@@ -1,12 +1,15 @@
 package replicat
 
 import (
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
 // files returns the group's trail.
-func (g *group) files(*paramfile.File) trail.Files { return trail.At(g.home.Path(g.saved.Trail)) }
+func (g *group) files(params *paramfile.File) trail.Files {
+	return home.ReadBy(params, g.home.Files(g.saved.Trail))
+}
 
 // files returns the trail that is replayed.
-func (o ReplayOptions) files(*paramfile.File) trail.Files { return o.Trail }
+func (o ReplayOptions) files(params *paramfile.File) trail.Files { return home.ReadBy(params, o.Trail) }

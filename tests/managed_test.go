@@ -1,19 +1,12 @@
 package tests
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/trailgate/trailgate/internal/pgserver"
 	"github.com/trailgate/trailgate/internal/rig"
@@ -76,19 +69,13 @@ func documentedGrants(t *testing.T, side string) string {
 
 // requireTLS lets only the superuser in without it. It writes the servers' certificate to path.
 func requireTLS(t *testing.T, path string, servers ...*pgserver.Server) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	certificate, key, err := rig.Certificate()
 	must(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	public, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: public})
 	must(t, os.WriteFile(path, certificate, 0o600))
 	for _, server := range servers {
 		must(t, errors.Join(server.Stop(),
 			server.WriteFile("data/server.crt", string(certificate)),
-			server.WriteFile("data/server.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))),
+			server.WriteFile("data/server.key", string(key)),
 			server.WriteFile("data/pg_hba.conf", "host all postgres 127.0.0.1/32 scram-sha-256\nhostssl all all 127.0.0.1/32 scram-sha-256\n"),
 			server.Start(t.Context(), "ssl=on")))
 	}

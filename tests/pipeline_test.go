@@ -172,7 +172,7 @@ func (p *pipeline) catchUp() {
 // refused runs the program, which must fail and say so.
 func (p *pipeline) refused(want string, args ...string) {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
 	defer cancel()
 	if out, err := p.Run(ctx, args...); err == nil || !strings.Contains(out, want) {
 		p.t.Fatalf("got %v, %s; want %q", err, out, want)

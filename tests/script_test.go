@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 
 // runScripts runs each file as a user's terminal session, in a home that holds
 // the shop example. $SOURCE and $TARGET are the addresses of two empty databases;
-// $SOURCE_AT and $TARGET_AT are their parts after the @, and _NAME gives their names. $LOGIN and $REGISTER
+// $SOURCE_AT and $TARGET_AT are their parts after the @, and _NAME gives their names. A second home may lie in far. $LOGIN and $REGISTER
 // are the example's commands, and the plugin's name is a condition.
 func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
@@ -50,7 +50,7 @@ func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"sql": sqlCommand, "alike": alikeCommand, "equal": equalCommand, "replace": replaceCommand, "capture": captureCommand,
-			"flip": flipCommand, "status": statusCommand, "await": awaitCommand, "fix": fixCommand,
+			"flip": flipCommand, "status": statusCommand, "await": awaitCommand, "fix": fixCommand, "certificate": certificateCommand,
 			"yugabyte": yugabyteCommand, "commit": commitCommand, "fault": faultCommand, "started": startedCommand, "remember": rememberCommand,
 		},
 	})
@@ -79,7 +79,7 @@ func setUpScript(env *testscript.Env) error {
 			env.T().Fatal(strings.Join(violations, "\n"))
 		}
 	})
-	env.Defer(func() { killStarted(env.WorkDir) })
+	env.Defer(func() { killStarted(env.WorkDir); killStarted(filepath.Join(env.WorkDir, "far")) })
 	env.Setenv("GORACE", os.Getenv("GORACE"))
 	env.Setenv("PATH", filepath.Dir(plainProgram)+":"+shared.Source.Program("")+":"+env.Getenv("PATH"))
 	return nil
@@ -104,9 +104,9 @@ func sqlCommand(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// equal [soon] checks that the target has the source's rows, now or within a minute.
+// equal [soon] checks that the target has the source's rows, now or in time.
 func equalCommand(ts *testscript.TestScript, negated bool, args []string) {
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
 		_, err := rig.Rig{Source: ts.Getenv("SOURCE"), Target: ts.Getenv("TARGET")}.Verify(context.Background())
 		if (err != nil) == negated {
 			return
@@ -164,7 +164,7 @@ func statusCommand(ts *testscript.TestScript, _ bool, args []string) {
 
 // await PATTERN COMMAND... runs a command until its output matches.
 func awaitCommand(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		if ts.Exec(args[1], args[2:]...) == nil && regexp.MustCompile(args[0]).MatchString(ts.ReadFile("stdout")) {
 			return
 		}
@@ -178,4 +178,10 @@ func fixCommand(ts *testscript.TestScript, _ bool, args []string) {
 		args = append(args, match[1])
 	}
 	sqlCommand(ts, false, args)
+}
+
+// certificate FILE KEYFILE writes a new one for 127.0.0.1.
+func certificateCommand(ts *testscript.TestScript, _ bool, args []string) {
+	certificate, key, err := rig.Certificate()
+	ts.Check(errors.Join(err, os.WriteFile(ts.MkAbs(args[0]), certificate, 0o600), os.WriteFile(ts.MkAbs(args[1]), key, 0o600)))
 }

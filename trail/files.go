@@ -90,6 +90,12 @@ func splitName(name string) (prefix string, seq uint32, ok bool) {
 	return name[:cut], uint32(n), err == nil
 }
 
+// Whole returns the trail of which Find has found one file.
+func (f Files) Whole() Files {
+	f.only = ""
+	return f
+}
+
 func (f Files) String() string { return f.fs.Path(f.prefix) }
 
 // Path is what messages call the file with the given sequence number.

@@ -12,7 +12,7 @@ import (
 )
 
 type logdumpCommand struct {
-	Trail string `arg:"" optional:"" predictor:"file" help:"A prefix such as dirdat/sa, a folder that holds one trail, or a file. Without it, commands are read at a prompt or from standard input."`
+	Trail string `arg:"" optional:"" predictor:"file" help:"A prefix such as dirdat/sa, a folder that holds one trail, or a file. Any may be an s3:// URL. Without it, commands are read at a prompt or from standard input."`
 	JSON  bool   `help:"Print one object a line."`
 
 	Tables      []pattern         `sep:"none" aliases:"table" placeholder:"PATTERN" help:"Only the tables that match. May be repeated."`
@@ -52,7 +52,7 @@ func (c *logdumpCommand) Run(ctx context.Context, env environment) (err error) {
 		Filter: logdump.Filter{Values: c.Value, Columns: c.Where}, Start: trail.After(c.After.ID), Stops: c.Until.reachedBy, Limit: int(c.Limit),
 		Uncommitted: c.Uncommitted, Follow: c.Follow, Count: c.Count, JSON: c.JSON, Out: os.Stdout, Log: env.log,
 	}
-	if o.Files, err = trail.Find(home.Home(env.home).Path(c.Trail)); err != nil {
+	if o.Files, err = home.Home(env.home).Find(c.Trail); err != nil {
 		return err
 	}
 	if c.Verify {

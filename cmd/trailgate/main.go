@@ -28,7 +28,8 @@ type commandLine struct {
 	Admin      adminCommand      `cmd:"" help:"Set up, run and inspect groups, as in GGSCI."`
 	Extract    extractCommand    `cmd:"" help:"Run an Extract: capture the source's changes into a trail."`
 	Replicat   replicatCommand   `cmd:"" help:"Run a Replicat: apply a trail to the target."`
-	Manager    managerCommand    `cmd:"" help:"Run the Manager: restart groups, purge trails, serve metrics."`
+	Distpath   pathCommand       `cmd:"" help:"Run a DISTPATH: copy a trail to another home or to a bucket."`
+	Manager    managerCommand    `cmd:"" help:"Run the Manager: restart groups, receive and purge trails, serve metrics."`
 	Replay     replayCommand     `cmd:"" help:"Apply trail files without a home or a source, or print them as SQL."`
 	Logdump    logdumpCommand    `cmd:"" help:"Show, count or verify the changes in trail files."`
 	Checkprm   checkCommand      `cmd:"" help:"Check parameter files, without a connection."`

@@ -11,6 +11,7 @@ import (
 	"github.com/trailgate/trailgate/internal/manager"
 	"github.com/trailgate/trailgate/internal/monitor"
 	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/ship"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat"
 )
@@ -28,9 +29,9 @@ func (f listenFlag) around(env environment, process paramfile.Process, group str
 	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
 		address = "127.0.0.1:" + port
 	}
-	server, err := monitor.Listen(address, monitor.Watch{
+	server, err := monitor.Listen(address, nil, monitor.Routes(monitor.Watch{
 		Admin: ops.Admin{Home: home.Home(env.home), Log: env.log, Resident: true}, Only: ops.Group{Process: process, Name: strings.ToLower(group)}, CriticalLag: -1,
-	})
+	}), env.log)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
@@ -60,6 +61,18 @@ type replicatCommand struct {
 func (c replicatCommand) Run(ctx context.Context, env environment) error {
 	return c.around(env, paramfile.Replicat, c.Group, func() error {
 		return replicat.Run(ctx, replicat.Options{Home: env.home, Group: c.Group, Once: c.Once, Log: env.processLog(c.Group)})
+	})
+}
+
+type pathCommand struct {
+	Group string `arg:"" predictor:"group" help:"The path's name."`
+	Once  bool   `help:"Deliver all that the trail holds now, then exit."`
+	listenFlag
+}
+
+func (c pathCommand) Run(ctx context.Context, env environment) error {
+	return c.around(env, paramfile.Path, c.Group, func() error {
+		return ship.RunPath(ctx, home.Home(env.home), c.Group, c.Once, env.processLog(c.Group))
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 type replayCommand struct {
-	Trail  string    `arg:"" predictor:"file" help:"A prefix such as dirdat/sa, a folder that holds one trail, or a file."`
+	Trail  string    `arg:"" predictor:"file" help:"A prefix such as dirdat/sa, a folder that holds one trail, or a file. Any may be an s3:// URL."`
 	To     string    `xor:"destination" placeholder:"URL" help:"The target database."`
 	SQL    bool      `xor:"destination" help:"Print SQL for psql instead of applying it."`
 	Params string    `placeholder:"FILE" predictor:"file" help:"A Replicat's parameter file, for its MAP statements, options and checkpoint."`
@@ -76,7 +76,7 @@ func (c *replayCommand) options(h home.Home) (opts replicat.ReplayOptions, err e
 			return opts, err
 		}
 	}
-	opts.Trail, err = trail.Find(h.Path(c.Trail))
+	opts.Trail, err = h.Find(c.Trail)
 	return opts, err
 }
 

@@ -67,6 +67,8 @@ type Status struct {
 	// Fallbacks counts the batches that were applied again in parts.
 	Fallbacks int64     `json:"fallbacks"`
 	Heartbeat Heartbeat `json:"heartbeat,omitzero"`
+	// SentBytes counts what it has shipped of its trails.
+	SentBytes int64 `json:"sent_bytes,omitempty"`
 	// Load is nil unless an Extract has tables to load.
 	Load *Load `json:"load,omitempty"`
 	// Address is where a Manager listens.

@@ -10,6 +10,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/bucket"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -20,16 +21,23 @@ const (
 	LongestNap  = 250 * time.Millisecond
 )
 
+// bucketNap is longer, since each look is paid for.
+const bucketNap = 2 * time.Second
+
 // Watch tells when a trail may have grown.
 type Watch struct {
 	watcher *fsnotify.Watcher // nil if the system has none to give
 	stirred chan struct{}
 	ended   chan struct{}
+	remote  bool
 }
 
 // Of begins to watch a trail.
 func Of(files trail.Files, log hclog.Logger) *Watch {
 	w := &Watch{stirred: make(chan struct{}, 1), ended: make(chan struct{})}
+	if w.remote = bucket.IsURL(files.String()); w.remote {
+		return w
+	}
 	prefix := filepath.Clean(files.String())
 	var err error
 	if w.watcher, err = fsnotify.NewWatcher(); err == nil {
@@ -64,6 +72,9 @@ func (w *Watch) relay(prefix string) {
 
 // Wait returns at word of a change, or after the nap.
 func (w *Watch) Wait(ctx context.Context, nap time.Duration) {
+	if w.remote {
+		nap = bucketNap
+	}
 	select {
 	case <-w.stirred:
 	case <-time.After(nap):

@@ -37,17 +37,21 @@ func (h Home) credentialsPath() string { return h.Path(filepath.Join("dircrd", "
 
 // Credentials returns the store's entries. A home without a store has none.
 func (h Home) Credentials() (all []Credential, err error) {
-	path := h.credentialsPath()
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil:
+	if exists, err := isPrivate(h.credentialsPath(), "passwords"); !exists || err != nil {
 		return nil, err
-	case info.Mode().Perm()&0o077 != 0:
-		return nil, fmt.Errorf("other users have access to the passwords in %s: run chmod 600 on it", path)
 	}
-	return load[[]Credential](path)
+	return load[[]Credential](h.credentialsPath())
+}
+
+// isPrivate refuses a file of secrets that others can read.
+func isPrivate(path, secrets string) (exists bool, err error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err == nil && info.Mode().Perm()&0o077 != 0 {
+		err = fmt.Errorf("other users have access to the %s in %s: run chmod 600 on it", secrets, path)
+	}
+	return true, err
 }
 
 // ChangeCredentials stores what change makes of the entries, and creates the store if need be.

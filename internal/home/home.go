@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/trailgate/trailgate/internal/bucket"
 )
 
 // Home is the path of a home. Its folders are made when they are needed.
@@ -21,6 +23,9 @@ func (h Home) Path(path string) string {
 
 // SamePath reports whether two such paths are the same, even if their folder goes by two names.
 func (h Home) SamePath(a, b string) bool {
+	if bucket.IsURL(a) || bucket.IsURL(b) {
+		return a == b
+	}
 	a, errA := filepath.Abs(h.Path(a))
 	b, errB := filepath.Abs(h.Path(b))
 	if errA != nil || errB != nil || filepath.Base(a) != filepath.Base(b) {

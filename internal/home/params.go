@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/internal/login"
+	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
 )
 
@@ -23,6 +24,9 @@ const Manager = "mgr"
 func (h Home) setup(group string) Setup {
 	if e, err := h.Extracts().Load(group); err == nil {
 		return e.Setup
+	}
+	if p, err := h.Paths().Load(group); err == nil {
+		return p.Setup
 	}
 	r, _ := h.Replicats().Load(group)
 	return r.Setup
@@ -56,6 +60,9 @@ func (h Home) ParamsPath(group string) string {
 // Params reads a group's parameter file, and resolves its USERIDALIAS. If there
 // is no such file, the error is fs.ErrNotExist.
 func (h Home) Params(process paramfile.Process, group string) (*paramfile.File, error) {
+	if process == paramfile.Path {
+		return h.pathParams(group)
+	}
 	path := h.ParamsPath(group)
 	params, err := paramfile.Load(string(h), path)
 	switch {
@@ -69,12 +76,25 @@ func (h Home) Params(process paramfile.Process, group string) (*paramfile.File, 
 		return nil, fmt.Errorf("%s must hold the line: %s %s", path, process, group)
 	}
 	params.Group = group // a SPECIALRUN need not say
+	params.Running.Pump = h.IsPump(group)
 	if alias := params.Running.Alias; alias != (login.Alias{}) {
 		if params.Database.Address, err = h.Address(alias, params.Database.Address); err != nil {
 			return nil, fmt.Errorf("%s: %w", params.Name, err)
 		}
 	}
 	return params, nil
+}
+
+// pathParams are those of GLOBALS, since a DISTPATH has no file.
+func (h Home) pathParams(group string) (*paramfile.File, error) {
+	params := &paramfile.File{Name: "DISTPATH " + group, Process: paramfile.Path, Group: group}
+	globals, err := paramfile.Load(string(h), h.ParamsPath("globals"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return params, nil
+	} else if err == nil {
+		params.Running = rule.Process{Environment: globals.Running.Environment, Log: globals.Running.Log}
+	}
+	return params, err
 }
 
 // Adopt checks that a group can run by its file, logs the notices, and sets the file's variables.
@@ -127,4 +147,13 @@ func variables() map[string]string {
 		all[name] = value
 	}
 	return all
+}
+
+// Check is paramfile.Check, which cannot know by itself that a file is a pump's.
+func (h Home) Check(path string) ([]*paramfile.Finding, error) {
+	group := strings.ToLower(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	if h.IsPump(group) {
+		return paramfile.CheckPump(string(h), path)
+	}
+	return paramfile.Check(string(h), path)
 }

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,11 +24,16 @@ type Extract struct {
 	// Loads hold at Position.
 	Loads    Loads          `json:"loads,omitzero"`
 	Upcoming *UpcomingLoads `json:"upcoming_loads,omitempty"`
+	// Upstream is set for a pump.
+	Upstream *Upstream `json:"upstream,omitempty"`
 	// LoadOnly is set if it was added with SOURCEISTABLE.
 	LoadOnly bool  `json:"load_only,omitempty"`
 	Setup    Setup `json:"setup,omitzero"`
 	Run      Run   `json:"run"`
 }
+
+// DefaultMegabytes is the size of a trail's files, unless another is given.
+const DefaultMegabytes = 500
 
 // Trail is a trail that an Extract writes.
 type Trail struct {
@@ -36,6 +42,25 @@ type Trail struct {
 	Megabytes int            `json:"megabytes"`
 	FirstSeq  uint32         `json:"first_seq,omitempty"`
 	Synced    trail.Position `json:"synced"`
+	// Remote is an RMTTRAIL's prefix at its host. Prefix is then its Outbox.
+	Remote    string   `json:"remote,omitempty"`
+	Delivered Delivery `json:"delivered,omitzero"`
+}
+
+// Keyword is what parameters and commands call its kind.
+func (t Trail) Keyword() string {
+	if t.Remote != "" {
+		return "RMTTRAIL"
+	}
+	return "EXTTRAIL"
+}
+
+// Name is the prefix that they call it by.
+func (t Trail) Name() string { return cmp.Or(t.Remote, t.Prefix) }
+
+// SameTrail reports whether two of an Extract's go by one keyword and name.
+func (h Home) SameTrail(a, b Trail) bool {
+	return a.Keyword() == b.Keyword() && h.SamePath(a.Name(), b.Name())
 }
 
 // WriterOf returns the Extract that has the trail with the given prefix, or "".

@@ -34,7 +34,7 @@ func (p *Process) answer(r control.Request) (reply control.Reply, err error) {
 
 // takers are the verbs that not every process takes.
 var takers = map[control.Verb][]paramfile.Process{
-	control.Report: groups, control.Suspend: groups, control.Resume: groups, control.Trace: groups,
+	control.Report: groups, control.Trace: groups, control.Suspend: append(groups, paramfile.Path), control.Resume: append(groups, paramfile.Path),
 	control.RollOver: {paramfile.Extract}, control.Collisions: {paramfile.Replicat}, control.NoCollisions: {paramfile.Replicat},
 }
 
@@ -44,6 +44,9 @@ var groups = []paramfile.Process{paramfile.Extract, paramfile.Replicat}
 func (p *Process) obey(r control.Request) (line string, err error) {
 	if kinds, limited := takers[r.Verb]; limited && !slices.Contains(kinds, p.file.Process) {
 		return "", fmt.Errorf("%s is not for a process of kind %s", r.Verb, p.file.Process)
+	}
+	if p.file.Running.Passthru && (r.Verb == control.RollOver || r.Verb == control.Trace) {
+		return "", fmt.Errorf("%s is not for a pump under PASSTHRU, which sends files as they are", r.Verb)
 	}
 	p.changing.Lock()
 	defer p.changing.Unlock()

@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/internal/growth"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -29,6 +28,8 @@ type Options struct {
 
 	Out io.Writer
 	Log hclog.Logger
+
+	watch *growth.Watch
 }
 
 func (o Options) scanner() (s *scanner, err error) {
@@ -55,6 +56,10 @@ func Dump(ctx context.Context, o Options) error {
 		return err
 	}
 	defer s.reader.Close()
+	if o.Follow {
+		o.watch = growth.Of(o.Files, o.Log)
+		defer o.watch.Close()
+	}
 	p, counts := &printer{Writer: bufio.NewWriter(o.Out), files: o.Files, json: o.JSON}, tally{}
 	for n := 0; err == nil && (o.Limit == 0 || n < o.Limit); s.advance() {
 		var c change
@@ -82,9 +87,10 @@ func (o Options) await(ctx context.Context, s *scanner, p *printer) (change, err
 		if !o.Follow || !errors.Is(err, trail.ErrEnd) {
 			return c, err
 		}
-		if err := errors.Join(p.Flush(), retry.Pause(ctx, 200*time.Millisecond)); err != nil {
+		if err := p.Flush(); err != nil {
 			return c, err
 		}
+		o.watch.Wait(ctx, growth.LongestNap)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -85,8 +84,7 @@ func (s *Session) note(format string, args ...any) {
 
 // open takes a file's neighbours too, since a transaction may begin or end in them.
 func (s *Session) open(path string) error {
-	path = s.home.Path(path)
-	files, err := trail.Find(path)
+	files, err := s.home.Find(path)
 	if err != nil {
 		return err
 	}
@@ -94,9 +92,8 @@ func (s *Session) open(path string) error {
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(path)
-	if s.oneFile = err == nil && info.Mode().IsRegular() && files.Path(seqs[0]) == path; s.oneFile {
-		files = trail.At(files.String())
+	if s.oneFile = files.Path(seqs[0]) == s.home.Files(path).String(); s.oneFile {
+		files = files.Whole()
 	}
 	s.printer.files = files
 	return s.goToFile(seqs[0])
@@ -217,11 +214,7 @@ func (s *Session) count(ctx context.Context, byTable bool) error {
 }
 
 func (s *Session) showHeader() error {
-	file, err := trail.Find(s.printer.files.Path(s.seq))
-	if err != nil {
-		return err
-	}
-	info, err := file.Describe()
+	info, err := s.printer.files.Head(s.seq)
 	if err != nil {
 		return err
 	}
@@ -232,5 +225,8 @@ func (s *Session) showHeader() error {
 	s.printer.line("File %d of trail %s", s.seq, info.ID)
 	s.printer.line("    source: database %s of %s %s, system %s, encoding %s", from.Database, from.Kind, from.Version, from.System, from.Encoding)
 	s.printer.line("    slot: %s (%s), since %s", from.Slot, from.Plugin, from.Since)
+	if info.Key != "" {
+		s.printer.line("    encrypted with key %s", info.Key)
+	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package manager looks after a home's groups: it starts and restarts them,
-// purges their trails, and serves their metrics. It keeps no state, and they do
+// receives and purges trails, and serves their metrics. It keeps no state, and they do
 // not depend on it.
 package manager
 
@@ -7,10 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -20,7 +18,6 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/logs"
-	"github.com/trailgate/trailgate/internal/monitor"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/internal/rule"
@@ -56,9 +53,9 @@ func Run(ctx context.Context, h home.Home, program string, log hclog.Logger) err
 }
 
 func (m *manager) run(ctx context.Context, p *live.Process) error {
-	server, err := monitor.Listen(net.JoinHostPort(m.rules.Host, strconv.Itoa(m.rules.Port)), monitor.Watch{Admin: m.admin, CriticalLag: m.rules.Lag.Critical})
+	server, err := m.listen(p.Params().Name)
 	if err != nil {
-		return fmt.Errorf("%w: change PORT or LISTENADDRESS in %s", err, p.Params().Name)
+		return err
 	}
 	defer server.Close()
 	m.log.Info("listening", "address", server.Address)

@@ -48,6 +48,7 @@ var metrics = []metric{
 		}
 	}},
 	{"trailgate_bytes_total", "", "The bytes of those changes' values.", ofLive(func(h *ops.Health) float64 { return float64(total(h).Bytes) })},
+	{"trailgate_sent_bytes_total", "", "The bytes of trail files that it has shipped.", ofLive(func(h *ops.Health) float64 { return float64(h.Live.SentBytes) })},
 	{"trailgate_discards_total", "", "Changes that it has discarded.", ofLive(func(h *ops.Health) float64 { return float64(total(h).Discards) })},
 	{"trailgate_conflicts_total", "type resolved", "Conflicts that a Replicat has recorded, such as updaterowexists. Resolved is false unless RESOLVECONFLICT dealt with them.", func(h *ops.Health, emit emitter) {
 		if c := total(h); h.Live != nil && h.Process == paramfile.Replicat {

@@ -4,11 +4,13 @@ package monitor
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"net"
 	"net/http"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -37,19 +39,30 @@ type Server struct {
 	server  *http.Server
 }
 
-// Listen starts to serve.
-func Listen(address string, w Watch) (*Server, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
+// Routes returns a mux that has the two.
+func Routes(w Watch) *http.ServeMux {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{w})
 	mux := http.NewServeMux()
 	// Each scrape connects to the sources.
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	mux.HandleFunc("GET /healthz", w.health)
-	s := &Server{Address: listener.Addr().String(), server: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}}
+	return mux
+}
+
+// Listen starts to serve, over TLS unless that is nil.
+func Listen(address string, secure *tls.Config, routes http.Handler, log hclog.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	s := &Server{Address: listener.Addr().String(), server: &http.Server{
+		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}), // anyone can make it say things
+	}}
 	go func() { _ = s.server.Serve(listener) }() // it ends only by Close
 	return s, nil
 }

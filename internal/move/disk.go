@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"syscall"
 
 	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/trail"
@@ -30,18 +28,6 @@ func size(bytes int64) string {
 		return fmt.Sprintf("%.1f GB", float64(bytes)/1e9)
 	}
 	return fmt.Sprintf("%d MB", max(bytes/1e6, 1))
-}
-
-// freeAt goes up from a folder that is yet to be made.
-func freeAt(path string) (int64, error) {
-	var stat syscall.Statfs_t
-	err := syscall.Statfs(path, &stat)
-	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(path) != path {
-		return freeAt(filepath.Dir(path))
-	} else if err != nil {
-		return 0, fmt.Errorf("the home's %s: %w", path, err)
-	}
-	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:unconvert // the types differ on macOS
 }
 
 func (l Limits) fileMegabytes() int {
@@ -65,7 +51,7 @@ func (m *mover) checkDisk(ctx context.Context, p *plan) (err error) {
 	if err != nil {
 		return err
 	}
-	free, err := freeAt(m.Home.Path("dirdat"))
+	free, err := home.FreeAt(m.Home.Path("dirdat"))
 	if err != nil {
 		return err
 	}

@@ -123,7 +123,7 @@ func (m *mover) changeLimits(ctx context.Context, given Limits) error {
 		if err := m.stop(ctx, m.extract()); err != nil {
 			return err
 		}
-		if err := m.admin.ResizeTrail(ctx, m.trail(), m.extract().Name, m.Limits.fileMegabytes()); err != nil {
+		if err := m.admin.ResizeTrail(ctx, home.Trail{Prefix: m.trail(), Megabytes: m.Limits.fileMegabytes()}, m.extract().Name); err != nil {
 			return err
 		}
 	}

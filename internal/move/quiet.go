@@ -63,7 +63,7 @@ func (v vigil) checkWriters(ctx context.Context) error {
 }
 
 func (v vigil) checkTrail(context.Context) error {
-	r := trail.NewReader(trail.At(v.Home.Path(v.trail())), trail.After(v.since))
+	r := trail.NewReader(v.Home.Files(v.trail()), trail.After(v.since))
 	defer r.Close()
 	for {
 		rec, err := r.Next()

@@ -63,22 +63,21 @@ func (g Group) String() string {
 	return string(g.Process) + " " + strings.ToUpper(g.Name)
 }
 
-// Groups returns the Extracts, then the Replicats, each by name.
+// Groups returns the Extracts, the paths and then the Replicats, each by name.
 func (a Admin) Groups() (all []Group, err error) {
 	if _, err := os.Stat(a.Home.Path(".")); err != nil {
 		return nil, fmt.Errorf("there is no such home: %w", err)
 	}
-	extracts, err := a.Home.Extracts().Groups()
-	if err != nil {
-		return nil, err
+	add := func(kind paramfile.Process, list func() ([]string, error)) {
+		names, unlisted := list()
+		for _, name := range names {
+			all = append(all, Group{kind, name})
+		}
+		err = cmp.Or(err, unlisted)
 	}
-	replicats, err := a.Home.Replicats().Groups()
-	for _, name := range extracts {
-		all = append(all, Group{paramfile.Extract, name})
-	}
-	for _, name := range replicats {
-		all = append(all, Group{paramfile.Replicat, name})
-	}
+	add(paramfile.Extract, a.Home.Extracts().Groups)
+	add(paramfile.Path, a.Home.Paths().Groups)
+	add(paramfile.Replicat, a.Home.Replicats().Groups)
 	return all, err
 }
 

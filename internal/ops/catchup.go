@@ -46,6 +46,9 @@ func (a Admin) chainOf(replicat string) (c chain, err error) {
 	if c = (chain{Group{Process: paramfile.Extract}, groups[0], record.Trail}); err == nil {
 		c.extract.Name, err = a.Home.WriterOf(record.Trail)
 	}
+	if a.Home.IsPump(c.extract.Name) { // it is not known what that has yet to get either
+		c.extract.Name = ""
+	}
 	return c, err
 }
 
@@ -62,7 +65,7 @@ func (a Admin) CatchUp(ctx context.Context, replicat string) error {
 	if err != nil {
 		return err
 	}
-	last, err := lastCommit(trail.At(a.Home.Path(c.trail)))
+	last, err := home.LastCommit(a.Home.Files(c.trail))
 	if err != nil {
 		return err
 	}
@@ -106,7 +109,7 @@ func (a Admin) hasLoaded(g Group) bool {
 
 // isDone reports whether a chain only loads, and its Replicat has applied all of that.
 func (a Admin) isDone(c chain) bool {
-	last, err := lastCommit(trail.At(a.Home.Path(c.trail)))
+	last, err := home.LastCommit(a.Home.Files(c.trail))
 	return err == nil && a.hasLoaded(c.extract) && a.Status(c.replicat).Position.Compare(last) >= 0
 }
 
@@ -206,11 +209,3 @@ func (a Admin) await(ctx context.Context, g Group, reached func(control.Status) 
 }
 
 // lastCommit is zero for a trail that has none.
-func lastCommit(files trail.Files) (trail.CommitID, error) {
-	reader := trail.NewReader(files, trail.After(trail.CommitID{Epoch: math.MaxUint32, LSN: math.MaxUint64}))
-	defer reader.Close()
-	if _, err := reader.Next(); !errors.Is(err, trail.ErrEnd) {
-		return trail.CommitID{}, err
-	}
-	return reader.Tail().Last, nil
-}

@@ -40,6 +40,9 @@ func (a Admin) Decommission(ctx context.Context, g Group, login Login) (Remains,
 	if a.Status(g).State == Running {
 		return result, fmt.Errorf("%s is running: stop it first", g)
 	}
+	if g.Process != paramfile.Replicat && !a.captures(g) {
+		return result, fmt.Errorf("%s has nothing in a database: DELETE %s removes it", g, g.Name)
+	}
 	err := a.withDatabase(g, login, func(database paramfile.Database) error {
 		// It may have rights that the group's own role lacks.
 		if other, none := login(); none == nil && other != database && a.compare(ctx, other, database) == nil {

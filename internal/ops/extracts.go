@@ -140,6 +140,9 @@ func (a Admin) Register(ctx context.Context, group string, database paramfile.Da
 	if syntax.IsReserved(group) {
 		return extract.Registration{}, fmt.Errorf("commands would take %s for a keyword: choose another name", group)
 	}
+	if a.Home.IsPump(group) {
+		return extract.Registration{}, fmt.Errorf("%s is a pump, which reads a trail and needs no slot", group)
+	}
 	// A file that cannot be used yet is left to the first start.
 	err := a.withParams(Group{paramfile.Extract, group}, func(params *paramfile.File) error {
 		if params.Database == database {

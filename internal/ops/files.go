@@ -80,7 +80,7 @@ func (a Admin) DraftParams(name string) (d *Draft, err error) {
 
 // Check returns the findings on the draft, under the file's own name, and whether it can run.
 func (d *Draft) Check() (findings []*paramfile.Finding, runs bool, err error) {
-	findings, err = paramfile.Check(string(d.admin.Home), d.Path)
+	findings, err = d.admin.Home.Check(d.Path)
 	for _, f := range findings {
 		if f.File == d.Path {
 			f.File = d.final
@@ -118,6 +118,13 @@ func (a Admin) template(name string) ([]byte, error) {
 	switch {
 	case name == home.Manager || name == "globals":
 		kind = name
+	case a.Home.Paths().Has(name):
+		return nil, fmt.Errorf("%s is a DISTPATH, which has no parameter file: use ALTER DISTPATH", name)
+	case a.Home.IsPump(name):
+		kind, prefix = "pump", "dirdat/rt"
+		if e, err := a.Home.Extracts().Load(name); err == nil && len(e.Trails) > 0 {
+			prefix = e.Trails[0].Name()
+		}
 	case a.Home.Extracts().Has(name) || a.Home.Registrations().Has(name):
 		if e, err := a.Home.Extracts().Load(name); err == nil && len(e.Trails) > 0 {
 			prefix = e.Trails[0].Prefix

@@ -29,7 +29,7 @@ func (a Admin) add(ctx context.Context, group string, save func() error) error {
 	}
 	// The home's lock also keeps a purge from overlooking a new reader.
 	return a.Home.Exclusively(ctx, func() error {
-		if a.Home.Extracts().Has(group) || a.Home.Replicats().Has(group) {
+		if a.Home.Extracts().Has(group) || a.Home.Replicats().Has(group) || a.Home.Paths().Has(group) {
 			return fmt.Errorf("a group named %s already exists; choose another name, or DELETE it first", group)
 		}
 		return a.locked(ctx, group, save)
@@ -55,7 +55,9 @@ func (a Admin) Delete(ctx context.Context, g Group) error {
 	}
 	return a.locked(ctx, g.Name, func() error {
 		loss := fmt.Sprintf("%s loses its checkpoint, so its trails cannot be continued.", g)
-		if g.Process == paramfile.Replicat {
+		if g.Process == paramfile.Path {
+			loss = g.String() + " no longer keeps what it has not delivered from being purged."
+		} else if g.Process == paramfile.Replicat {
 			r, _ := a.Home.Replicats().Load(g.Name) // a damaged record can be deleted too
 			if loss = g.String() + " no longer keeps its trail's files from being purged."; r.TrailID != "" {
 				loss += fmt.Sprintf(" Its checkpoint stays in the target's %s, which DECOMMISSION would remove too.", r.Table)
@@ -76,6 +78,9 @@ func orphanWarning(group string) string {
 }
 
 func (a Admin) forget(g Group) error {
+	if g.Process == paramfile.Path {
+		return a.Home.Paths().Delete(g.Name)
+	}
 	if g.Process == paramfile.Extract {
 		if a.Home.Reloads().Has(g.Name) {
 			if err := a.Home.Reloads().Delete(g.Name); err != nil {
@@ -85,4 +90,9 @@ func (a Admin) forget(g Group) error {
 		return a.Home.Extracts().Delete(g.Name)
 	}
 	return a.Home.Replicats().Delete(g.Name)
+}
+
+// captures reports whether a group reads a database.
+func (a Admin) captures(g Group) bool {
+	return g.Process == paramfile.Extract && !a.Home.IsPump(g.Name)
 }

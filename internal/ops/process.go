@@ -126,6 +126,9 @@ func (a Admin) Stop(ctx context.Context, g Group) error {
 	switch s := a.Status(g); {
 	case errors.Is(err, ErrNotRunning) && g != Manager && s.State == Abended:
 		a.Log.Warn(g.String() + " had abended: " + s.Cause)
+		if g.Process == paramfile.Path {
+			return edit(ctx, a.Home.Paths(), g.Name, func(p *home.Path) error { p.Run.Dismiss(); return nil })
+		}
 		if g.Process == paramfile.Extract {
 			return edit(ctx, a.Home.Extracts(), g.Name, func(e *home.Extract) error { e.Run.Dismiss(); return nil })
 		}
@@ -179,8 +182,8 @@ func (a Admin) awaitEnd(ctx context.Context, g Group, pid int) error {
 // AtLogEnd reports whether a running Extract has, or within a moment gets, all
 // that has committed so far. YugabyteDB cannot tell, so there it goes by the stream's silence.
 func (a Admin) AtLogEnd(ctx context.Context, g Group) (bool, error) {
-	if g.Process != paramfile.Extract {
-		return false, fmt.Errorf("LOGEND is for an Extract; for %s, use LAG", g)
+	if !a.captures(g) {
+		return false, fmt.Errorf("LOGEND is for an Extract on a database; for %s, use LAG", g)
 	}
 	var end uint64
 	err := a.onSource(ctx, g, func(ctx context.Context, conn *pgx.Conn) (err error) {

@@ -99,7 +99,7 @@ func (a Admin) purgeOne(ctx context.Context, prefix string, rules []rule.Purge) 
 }
 
 func (a Admin) purgeable(prefix string, rules []rule.Purge) (paths []string, err error) {
-	files := trail.At(a.Home.Path(prefix))
+	files := a.Home.Files(prefix)
 	seqs, err := files.List()
 	if err != nil || len(seqs) < 2 {
 		return nil, err
@@ -127,7 +127,7 @@ func (a Admin) purgeable(prefix string, rules []rule.Purge) (paths []string, err
 
 // firstNeeded returns the first file that the trail's writer or a reader needs, and whether it has a reader.
 func (a Admin) firstNeeded(prefix string, last uint32) (needed uint32, read bool, err error) {
-	files, needed := trail.At(a.Home.Path(prefix)), last
+	files, needed := a.Home.Files(prefix), last
 	writer, err := a.Home.WriterOf(prefix)
 	if writer != "" {
 		var e home.Extract
@@ -136,10 +136,17 @@ func (a Admin) firstNeeded(prefix string, last uint32) (needed uint32, read bool
 			if a.Home.SamePath(t.Prefix, prefix) {
 				needed = min(needed, t.Synced.Seq)
 			}
+			if a.Home.SamePath(t.Prefix, prefix) && t.Remote != "" { // an outbox, which its Extract empties
+				needed = 0
+			}
 		}
 	}
 	if err != nil {
 		return 0, false, err
+	}
+	first, read, err := a.neededBySenders(prefix)
+	if needed = min(needed, first); err != nil {
+		return 0, false, fmt.Errorf("it is not known what its paths and pumps need: %w", err)
 	}
 	readers, err := a.readersOf(prefix)
 	for name, r := range readers {
@@ -149,7 +156,7 @@ func (a Admin) firstNeeded(prefix string, last uint32) (needed uint32, read bool
 		}
 		needed = min(needed, first)
 	}
-	return needed, len(readers) > 0, err
+	return needed, read || len(readers) > 0, err
 }
 
 // neededBy goes by what the target has flushed. A start that lies earlier may yet be rewound to.

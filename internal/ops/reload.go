@@ -33,6 +33,9 @@ func (a Admin) Reload(ctx context.Context, extracts rule.Groups, pattern paramfi
 		return nil, err
 	}
 	for _, g := range groups {
+		if !a.captures(g) {
+			continue
+		}
 		var tables []home.Pending
 		err := a.withParams(g, func(params *paramfile.File) error {
 			return a.On(ctx, params.Database, func(d Database) (err error) {

@@ -20,7 +20,7 @@ type Place struct {
 }
 
 func (a Admin) locate(prefix string, p Place) (start home.Start, err error) {
-	files, start := trail.At(a.Home.Path(prefix)), p.Start
+	files, start := a.Home.Files(prefix), p.Start
 	if _, noFiles := files.Describe(); p.File != nil && (*p.File != trail.Position{} || !errors.Is(noFiles, trail.ErrEnd)) {
 		start.After, err = files.Before(*p.File)
 	}
@@ -29,18 +29,18 @@ func (a Admin) locate(prefix string, p Place) (start home.Start, err error) {
 	}
 	last, err := a.reach(prefix, start)
 	if err != nil && start.IsZero() { // the files may be on their way
-		a.Log.Warn("the Replicat cannot start as things are: " + err.Error())
+		a.Log.Warn("the group cannot start as things are: " + err.Error())
 		return start, nil
 	}
 	if start.After.LSN > 0 && start.After.Compare(last) > 0 || time.Until(start.Time) > time.Minute {
-		a.Log.Warn("the trail has not got that far, so changes that are yet to come will be skipped too: if that is a mistake, correct it with ALTER REPLICAT")
+		a.Log.Warn("the trail has not got that far, so changes that are yet to come will be skipped too: if that is a mistake, correct it with ALTER")
 	}
 	return start, err
 }
 
 // reach refuses a start that the files no longer go back to. It returns their last commit, or the start's if that is earlier.
 func (a Admin) reach(prefix string, start home.Start) (trail.CommitID, error) {
-	r := trail.NewReader(trail.At(a.Home.Path(prefix)), start.InTrail())
+	r := trail.NewReader(a.Home.Files(prefix), start.InTrail())
 	defer r.Close()
 	_, err := r.Next()
 	if gap, is := errors.AsType[*trail.GapError](err); is && !gap.Earliest.IsZero() {

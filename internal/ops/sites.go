@@ -57,6 +57,9 @@ func (a Admin) survey(ctx context.Context, also ...Group) atlas {
 	groups, _ := a.Groups() // what cannot be listed is not checked
 	groups = append(slices.DeleteFunc(groups, func(g Group) bool { return slices.Contains(also, g) || g == Manager }), also...)
 	for _, g := range groups {
+		if g.Process != paramfile.Replicat && !a.captures(g) {
+			continue
+		}
 		if config, params, err := a.databaseOf(g); err == nil {
 			m.files[g], m.siteOf[g] = params, m.visit(ctx, config)
 		}

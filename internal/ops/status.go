@@ -38,8 +38,10 @@ type Status struct {
 	// Skips words what the group has been told to skip, and has not yet.
 	Skips string `json:"skips,omitempty"`
 	// Rewind is where NOFILTERDUPTRANSACTIONS would take a Replicat back to.
-	Rewind          home.Start  `json:"rewind,omitzero"`
-	Trails          []Trail     `json:"trails,omitempty"`
+	Rewind home.Start `json:"rewind,omitzero"`
+	Trails []Trail    `json:"trails,omitempty"`
+	// Reads is the trail of a pump.
+	Reads           []Trail     `json:"reads,omitempty"`
 	CheckpointTable trail.Name  `json:"checkpoint_table,omitzero"`
 	Runs            []home.Span `json:"runs,omitempty"`
 }
@@ -50,6 +52,9 @@ type Trail struct {
 	Seq       uint32 `json:"seqno"`
 	Offset    int64  `json:"rba"`
 	Megabytes int    `json:"megabytes,omitempty"`
+	// To is where it is shipped: a path's URL, or an RMTTRAIL's prefix. Delivered is how much has arrived.
+	To        string         `json:"to,omitempty"`
+	Delivered trail.Position `json:"delivered,omitzero"`
 	// Disk is filled in by Inspect.
 	Disk Disk `json:"disk,omitzero"`
 }
@@ -83,6 +88,13 @@ func (a Admin) Status(g Group) Status {
 }
 
 func (a Admin) load(s *Status) (home.Run, error) {
+	if s.Process == paramfile.Path {
+		p, err := a.Home.Paths().Load(s.Name)
+		d := p.Delivered
+		s.Description, s.Added, s.Position, s.Committed = p.Setup.Description, p.Setup.Added, d.Position, d.Committed
+		s.Trails = []Trail{{Prefix: p.Trail, Seq: d.At.Seq, Offset: d.At.Offset, To: p.Target, Delivered: d.At}}
+		return p.Run, err
+	}
 	if s.Process == paramfile.Replicat {
 		r, err := a.Home.Replicats().Load(s.Name)
 		s.Description, s.Added, s.Position, s.Committed, s.CheckpointTable = r.Setup.Description, r.Setup.Added, r.Position, r.Committed, r.Table
@@ -98,7 +110,12 @@ func (a Admin) load(s *Status) (home.Run, error) {
 		s.Skips = e.Begin.Skips()
 	}
 	for _, t := range e.Trails {
-		s.Trails = append(s.Trails, Trail{Prefix: t.Prefix, Seq: cmp.Or(t.Synced.Seq, t.FirstSeq), Offset: t.Synced.Offset, Megabytes: t.Megabytes})
+		s.Trails = append(s.Trails, Trail{Prefix: t.Prefix, Seq: cmp.Or(t.Synced.Seq, t.FirstSeq), Offset: t.Synced.Offset, Megabytes: t.Megabytes, To: t.Remote, Delivered: t.Delivered.At})
+	}
+	if up := e.Upstream; up != nil {
+		if s.Reads = []Trail{{Prefix: up.Trail, Seq: up.At.Seq, Offset: up.At.Offset}}; up.Begin.After.LSN > 0 || !up.Begin.Time.IsZero() {
+			s.Skips = up.Begin.Skips()
+		}
 	}
 	return e.Run, err
 }

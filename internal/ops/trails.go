@@ -14,12 +14,20 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/trailgate/trailgate/internal/bucket"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
 func checkPrefix(prefix string) error {
+	if bucket.IsURL(prefix) {
+		if err := bucket.Check(prefix); err != nil || strings.Count(prefix, "/") == 2 {
+			return cmp.Or(err, fmt.Errorf("%s is only a bucket: add the start of the files' names, as the DISTPATH's TARGET has it", prefix))
+		}
+	} else if strings.Contains(prefix, "://") {
+		return errors.New("a trail lies in a folder, as dirdat/aa does, or at an s3:// URL")
+	}
 	if strings.HasSuffix(prefix, "/") || strings.HasPrefix(filepath.Base(prefix), ".") {
 		return fmt.Errorf("%s is not a trail's prefix: give the folder and the start of the files' names, such as dirdat/aa", prefix)
 	}
@@ -28,11 +36,23 @@ func checkPrefix(prefix string) error {
 
 // AddTrail gives an Extract a trail to write, from where it has got to.
 func (a Admin) AddTrail(ctx context.Context, group string, t home.Trail) error {
-	if err := checkPrefix(t.Prefix); err != nil {
+	if strings.Contains(t.Name(), "://") {
+		return errors.New("an Extract writes to a folder, such as dirdat: ADD DISTPATH takes its trail from there to a URL")
+	}
+	if err := checkPrefix(t.Name()); err != nil {
 		return err
+	}
+	if t.Remote != "" {
+		t.Prefix = home.Outbox(group, t.Remote)
 	}
 	return a.Home.Exclusively(ctx, func() error {
 		return edit(ctx, a.Home.Extracts(), group, func(e *home.Extract) error {
+			if slices.ContainsFunc(e.Trails, func(other home.Trail) bool { return t.Remote != "" && other.Prefix == t.Prefix }) {
+				return fmt.Errorf("%s has an RMTTRAIL named %s already: choose another", group, filepath.Base(t.Remote))
+			}
+			if e.Upstream != nil && a.Home.SamePath(e.Upstream.Trail, t.Prefix) {
+				return fmt.Errorf("%s is the trail that %s reads: choose another prefix", t.Prefix, group)
+			}
 			t.ID = uuid.NewString()
 			e.Trails = append(e.Trails, t)
 			return a.checkTrailIsFree(t.Prefix)
@@ -57,37 +77,46 @@ func (a Admin) checkTrailIsFree(prefix string) error {
 	return err
 }
 
-// editTrail changes the stopped Extract that has a trail, and is told which of its trails that is.
-func (a Admin) editTrail(ctx context.Context, prefix string, change func(e *home.Extract, group string, i int) error) error {
-	group, err := a.Home.WriterOf(prefix)
-	none := fmt.Errorf("no Extract of home %s has the trail %s", a.Home, prefix)
-	if group == "" {
+// editTrail changes the stopped Extract that has a trail, and is told which of its trails that is. The group may be left out if only one has it.
+func (a Admin) editTrail(ctx context.Context, t home.Trail, group string, change func(e *home.Extract, group string, i int) error) error {
+	isIt := func(other home.Trail) bool { return a.Home.SameTrail(t, other) }
+	groups, err := a.Home.Extracts().Groups()
+	groups = slices.DeleteFunc(groups, func(name string) bool {
+		e, unread := a.Home.Extracts().Load(name)
+		err = cmp.Or(err, unread)
+		return !slices.ContainsFunc(e.Trails, isIt)
+	})
+	none := fmt.Errorf("no Extract of home %s has the trail %s", a.Home, t.Name())
+	switch {
+	case len(groups) == 0:
 		return cmp.Or(err, none)
+	case group == "" && len(groups) > 1:
+		return fmt.Errorf("%s each have a trail %s: add EXTRACT and one of them", strings.Join(groups, " and "), t.Name())
+	case group != "" && !slices.Contains(groups, group):
+		return fmt.Errorf("%s is the trail of Extract %s", t.Name(), groups[0])
 	}
+	group = cmp.Or(group, groups[0])
 	return edit(ctx, a.Home.Extracts(), group, func(e *home.Extract) error {
-		if i := slices.IndexFunc(e.Trails, func(t home.Trail) bool { return a.Home.SamePath(t.Prefix, prefix) }); i >= 0 {
+		if i := slices.IndexFunc(e.Trails, isIt); i >= 0 {
 			return change(e, group, i)
 		}
 		return none
 	})
 }
 
-// ResizeTrail sets the size of a trail's later files.
-func (a Admin) ResizeTrail(ctx context.Context, prefix, group string, megabytes int) error {
-	return a.editTrail(ctx, prefix, func(e *home.Extract, writer string, i int) error {
-		if writer != group {
-			return fmt.Errorf("%s is the trail of Extract %s", prefix, writer)
-		}
-		e.Trails[i].Megabytes = megabytes
+// ResizeTrail gives a trail's later files the Megabytes of t.
+func (a Admin) ResizeTrail(ctx context.Context, t home.Trail, group string) error {
+	return a.editTrail(ctx, t, group, func(e *home.Extract, _ string, i int) error {
+		e.Trails[i].Megabytes = t.Megabytes
 		return nil
 	})
 }
 
 // DeleteTrail takes a trail from its Extract. The files stay.
-func (a Admin) DeleteTrail(ctx context.Context, prefix string) error {
-	return a.editTrail(ctx, prefix, func(e *home.Extract, group string, i int) error {
+func (a Admin) DeleteTrail(ctx context.Context, t home.Trail, group string) error {
+	return a.editTrail(ctx, t, group, func(e *home.Extract, group string, i int) error {
 		e.Trails = slices.Delete(e.Trails, i, i+1)
-		return a.approvef("Trail %s gets no more changes from %s, and cannot be continued later.", prefix, group)
+		return a.approvef("Trail %s gets no more changes from %s, and cannot be continued later.", t.Name(), group)
 	})
 }
 
@@ -102,7 +131,7 @@ func (a Admin) Trails(prefix string) (all []Written, err error) {
 	groups, err := a.Groups()
 	for _, g := range groups {
 		for _, t := range a.Status(g).Trails {
-			if g.Process == paramfile.Extract && err == nil && (prefix == "*" || a.Home.SamePath(prefix, t.Prefix)) {
+			if g.Process == paramfile.Extract && err == nil && (prefix == "*" || a.Home.SamePath(prefix, t.Prefix) || t.To != "" && a.Home.SamePath(prefix, t.To)) {
 				t.Disk, err = a.diskOf(t.Prefix)
 				all = append(all, Written{t, g.Name})
 			}

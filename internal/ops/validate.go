@@ -45,6 +45,9 @@ func (a Admin) Known(wanted rule.Groups) ([]Group, error) {
 // Validate checks a group against its databases, and changes nothing. What keeps
 // it from looking further is a finding too.
 func (a Admin) Validate(ctx context.Context, g Group) (all []finding.Finding) {
+	if g.Process == paramfile.Path {
+		return finding.In(a.validatePath(ctx, g))
+	}
 	var layouts []*trail.Table
 	saved, _ := a.Home.Extracts().Load(g.Name) // it may not have been added
 	if g.Process == paramfile.Replicat {
@@ -61,10 +64,13 @@ func (a Admin) Validate(ctx context.Context, g Group) (all []finding.Finding) {
 		all = append(all, found...)
 		return err
 	})
-	if all = append(all, finding.In(err)...); g.Process == paramfile.Extract && !saved.LoadOnly {
+	if all = append(all, finding.In(err)...); saved.LoadOnly || saved.Upstream != nil {
+		return all
+	}
+	if g.Process == paramfile.Extract {
 		all = append(all, a.validateSlot(ctx, g)...)
 	}
-	if err == nil && !saved.LoadOnly {
+	if err == nil {
 		all = append(all, a.validateTwoWay(ctx, g)...)
 	}
 	return all
@@ -123,7 +129,7 @@ func nextStart(r home.Replicat) home.Start {
 }
 
 func (a Admin) pendingLayouts(ctx context.Context, r home.Replicat) (layouts []*trail.Table, err error) {
-	reader := trail.NewReader(trail.At(a.Home.Path(r.Trail)), nextStart(r).InTrail())
+	reader := trail.NewReader(a.Home.Files(r.Trail), nextStart(r).InTrail())
 	defer reader.Close()
 	for seen := (map[*trail.Table]bool{nil: true}); ctx.Err() == nil; {
 		rec, err := reader.Next()

@@ -10,6 +10,8 @@ import (
 type Manager struct {
 	Host string
 	Port int
+	// CertFile and KeyFile are empty unless it speaks TLS.
+	CertFile, KeyFile string
 	// Starts are AUTOSTART's.
 	Starts   []Groups
 	Restarts []Restart
@@ -21,7 +23,7 @@ type Manager struct {
 
 // Groups selects groups by kind and name.
 type Groups struct {
-	// Kind is EXTRACT, REPLICAT, or empty for both.
+	// Kind is EXTRACT, REPLICAT, DISTPATH, or empty for all.
 	Kind string
 	// Pattern is in lower case, and may hold * and ?.
 	Pattern string

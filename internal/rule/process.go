@@ -30,6 +30,12 @@ type Process struct {
 	Spool           Spool
 	Load            Load
 	Loops           Loops
+	// Outputs has one for each of the file's trails.
+	Outputs []Output
+	// Pump is set by the home, for an Extract that reads a trail.
+	Pump, Passthru, Decrypt bool
+	// SourceOnly is a parameter of the file that no pump can heed, if it has any.
+	SourceOnly string
 	// These are zero unless they are set.
 	MaxRate, MaxMegabytesPerSecond, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
 

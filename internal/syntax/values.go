@@ -17,7 +17,7 @@ func IsGroupName(name string) bool { return groupName.MatchString(name) }
 
 // IsReserved reports whether a command would take a group's name for a keyword.
 func IsReserved(name string) bool {
-	return slices.Contains(strings.Fields("all er extract replicat mgr manager globals exttrail trandata checkpointtable heartbeattable credentialstore"), name)
+	return slices.Contains(strings.Fields("all er extract replicat mgr manager globals exttrail rmttrail distpath masterkey trandata checkpointtable heartbeattable credentialstore"), name)
 }
 
 // GroupNameRule words IsGroupName for messages.
@@ -30,11 +30,20 @@ func (a *Args) GroupName() string {
 
 // Groups reads `[EXTRACT | REPLICAT | ER] pattern`. The kind is empty for both.
 func (a *Args) Groups() (kind, pattern string) {
-	if kind = a.Peek(); !a.Accept("EXTRACT") && !a.Accept("REPLICAT") {
+	if kind = a.Peek(); !a.Accept("EXTRACT") && !a.Accept("REPLICAT") && !a.Accept("DISTPATH") {
 		kind = ""
 		a.Accept("ER")
 	}
 	return kind, strings.ToLower(a.take("a group's name or a wildcard", func(t *term) bool { return groupPattern.MatchString(t.Word) }).Word)
+}
+
+// KeyName reads the name of a key that encrypts trails.
+func (a *Args) KeyName() string {
+	name := a.Text("a key's name")
+	if !IsGroupName(name) {
+		a.Failf("a key's name is a letter, then up to 31 letters, digits or underscores")
+	}
+	return strings.ToLower(name)
 }
 
 // Rest joins the terms that are left, up to one of the keywords. They need no quotes.
