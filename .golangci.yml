@@ -1,6 +1,7 @@
 version: "2"
 run:
   tests: true
+  build-tags: [integration]
 linters:
   default: standard
   enable: [depguard, errorlint, gocognit, misspell, nilerr, nolintlint, revive, unconvert, unparam, usetesting]

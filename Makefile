@@ -6,7 +6,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The tests wait more than they compute, so more of them run at once than there are cores.
 TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -parallel=8 -timeout=30m
 
-.PHONY: build demo test test-matrix soak fuzz fuzz-seeds bench lint docs dist test-dist postgres
+.PHONY: build demo test test-matrix test-integration soak fuzz fuzz-seeds bench lint docs dist test-dist postgres
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/trailgate ./cmd/trailgate
@@ -26,8 +26,12 @@ test-matrix:
 		PG_BIN=$$programs PG_BIN_NEXT=$$next $(TEST) ./tests; \
 	done
 
+test-integration: postgres
+	sh scripts/ensure-kcat.sh
+	weed=$$(sh scripts/seaweedfs.sh) && WEED=$$weed $(TEST) -tags integration -run '^TestIntegration' ./tests
+
 soak: postgres
-	TRAILGATE_SOAK=1 go test -count=1 -timeout=3h -parallel=4 -v -run 'Chaos|Histories|OwnLimit|Crashes|Killed|Scenarios|Purging' ./extract ./tests
+	TRAILGATE_SOAK=1 go test -count=1 -timeout=3h -parallel=4 -v -run 'Chaos|Histories|OwnLimit|Crashes|Killed|Scenarios|Purging|Shipping' ./extract ./tests
 
 fuzz:
 	sh scripts/fuzz.sh $(FUZZTIME)
@@ -41,7 +45,7 @@ bench: build postgres
 
 lint: $(LINTER)
 	@files=$$(gofmt -l .); [ -z "$$files" ] || { echo "gofmt would change: $$files"; exit 1; }
-	go vet ./...
+	go vet -tags integration ./...
 	$(LINTER) run ./...
 
 $(LINTER):

@@ -37,7 +37,7 @@ func TestAMistypedCommandGetsTheNearestForm(t *testing.T) {
 		"INFO TRANDAT public.*":          "usage: INFO TRANDATA schema.table",
 		"inof all":                       "did you mean INFO ALL?",
 		"VIEW LOG eshop":                 "did you mean VIEW PARAMS, VIEW REPORT,",
-		"ADD":                            "ADD EXTTRAIL, ADD REPLICAT?",
+		"ADD":                            "ADD EXTTRAIL, ADD REPLICAT, ",
 		"INFO eshop, DETIAL":             "did you mean DETAIL?",
 		"SEND rshop, SUSPND":             "did you mean SUSPEND?",
 		"START rshop, SKIPTRANSACTON":    "did you mean SKIPTRANSACTION?",

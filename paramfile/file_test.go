@@ -31,7 +31,7 @@ func pattern(t *testing.T, text string) Pattern {
 }
 
 // asTyped leaves out the statements' own text, which has a test of its own.
-var asTyped = cmpopts.IgnoreFields(rule.Process{}, "Statements")
+var asTyped = cmpopts.IgnoreFields(rule.Process{}, "Statements", "Outputs", "SourceOnly")
 
 var byText = cmp.Options{cmp.Comparer(func(a, b Pattern) bool { return a.text == b.text }), asTyped}
 

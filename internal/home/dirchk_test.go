@@ -98,3 +98,27 @@ func TestUnreadableRecordsAreRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestVersion1PathsAndPumpsOpenWhole(t *testing.T) {
+	h, position, at := Home("testdata/v1"), trail.CommitID{Epoch: 1, LSN: 16}, trail.Position{Seq: 3, Offset: 400}
+	delivered := Delivery{TrailID: "0b6f1c9e", At: at, Position: position, Committed: time.Date(2026, 3, 1, 14, 30, 0, 0, time.UTC)}
+	checkRecord(t, h.Paths(), "far", Path{
+		Trail: "dirdat/sa", Target: "https://far.example.com:7809/dirdat/rt", TokenFile: "dircrd/far.token", CAFile: "dircrd/far.pem", DelaySeconds: 5, FirstSeq: 2, Delivered: delivered,
+	})
+	checkRecord(t, h.Extracts(), "pshop", Extract{
+		Trails:   []Trail{{Prefix: Outbox("pshop", "dirdat/rt"), ID: "7e2f5a8d", Megabytes: 500, Remote: "dirdat/rt", Delivered: delivered}},
+		Position: position, Upstream: &Upstream{Trail: "dirdat/sa", TrailID: "0b6f1c9e", At: at, Begin: Start{After: position}, Whole: true},
+	})
+}
+
+func TestAnImportedKeyDoesNotOustAVersion1StoresOwn(t *testing.T) {
+	h := Home(t.TempDir())
+	stored, err := os.ReadFile(Home("testdata/v1").keysPath())
+	if err = errors.Join(err, Replace(h.keysPath(), stored, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	keys, err := h.Keys()
+	if current, _ := h.CurrentKey("shop"); err != nil || len(keys) != 2 || current != (trail.Key{Name: "shop", Secret: [32]byte{1}}) {
+		t.Errorf("got %v of %v, %v", current, keys, err)
+	}
+}

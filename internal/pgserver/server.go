@@ -57,7 +57,7 @@ func (s Server) create(ctx context.Context, fill func(*Server) error) (_ *Server
 		err = fill(&s)
 	}
 	if err == nil {
-		s.Port, err = freePort()
+		s.Port, err = FreePort()
 	}
 	if err == nil {
 		err = s.Start(ctx)
@@ -77,7 +77,8 @@ func (s *Server) initialize() error {
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--data-checksums", "--no-sync")
 }
 
-func freePort() (int, error) {
+// FreePort returns a port of loopback that nothing listens on just now.
+func FreePort() (int, error) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return 0, err

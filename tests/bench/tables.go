@@ -21,11 +21,17 @@ func (r result) sorted(field func(sample) float64) (values []float64) {
 }
 
 func (r result) median(field func(sample) float64) float64 {
-	values := r.sorted(field)
-	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+	values := make([]float64, len(r.samples))
+	for i, s := range r.samples {
+		values[i] = field(s)
+	}
+	return median(values)
 }
 
-func (r result) peak(field func(sample) float64) float64 { return slices.Max(r.sorted(field)) }
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+}
 
 func (r result) replay() float64 { return r.median(func(s sample) float64 { return s.replay }) }
 
