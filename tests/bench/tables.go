@@ -21,12 +21,10 @@ func (r result) sorted(field func(sample) float64) (values []float64) {
 }
 
 func (r result) median(field func(sample) float64) float64 {
-	values := make([]float64, len(r.samples))
-	for i, s := range r.samples {
-		values[i] = field(s)
-	}
-	return median(values)
+	return median(r.sorted(field))
 }
+
+func (r result) peak(field func(sample) float64) float64 { return slices.Max(r.sorted(field)) }
 
 func median(values []float64) float64 {
 	slices.Sort(values)
