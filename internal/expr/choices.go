@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
@@ -144,7 +145,7 @@ func compileBeforeAfter(c *compiler, args []*syntax.Expr) Node {
 	}}
 }
 
-// compileRange hashes as docs/expressions.md says. Processes on any machine, of
+// compileRange hashes as docs/sharding.md says. Processes on any machine, of
 // any release, must agree on it.
 func compileRange(c *compiler, args []*syntax.Expr) Node {
 	part, _ := strconv.ParseUint(c.literal(args[0], "a number"), 10, 32)
@@ -154,10 +155,10 @@ func compileRange(c *compiler, args []*syntax.Expr) Node {
 	}
 	columns := c.nodes(args[2:])
 	if len(columns) == 0 {
-		var err error
-		if columns, err = c.scope.Key(); err != nil {
-			return c.fail(args[0], "%v: name the columns, as in @RANGE (1, 2, id)", err)
-		}
+		columns = c.scope.Key()
+	}
+	if len(columns) == 0 { // a hash of whole rows would change with each new column
+		return Constant(Number, truth(part == 1))
 	}
 	var hashed []byte
 	return Node{Number, func() Value {
@@ -167,9 +168,20 @@ func compileRange(c *compiler, args []*syntax.Expr) Node {
 			if !v.Known() {
 				return v
 			}
+			if column.Type == Number {
+				v.Text = withoutScale(v.Text)
+			}
 			hashed = append(append(hashed, v.Text...), 0)
 		}
 		sum := sha256.Sum256(hashed)
 		return truth(binary.BigEndian.Uint64(sum[:])%parts+1 == part)
 	}}
+}
+
+// withoutScale gives 1.0 and 1.00, which are one key, one text.
+func withoutScale(number []byte) []byte {
+	if bytes.IndexByte(number, '.') < 0 || bytes.IndexByte(number, 'e') >= 0 {
+		return number
+	}
+	return bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte("."))
 }

@@ -23,7 +23,8 @@ const (
 type Scope interface {
 	// Column also serves id.column, a result of SQLEXEC.
 	Column(name string, image Image) (Node, error)
-	Key() ([]Node, error)
+	// Key is empty for a table without one.
+	Key() []Node
 	Token(name string) Node
 	Fact(Fact) Node
 }
@@ -87,7 +88,7 @@ func Check(e *syntax.Expr) (Survey, *Fault) {
 type anyTable struct{ Survey }
 
 func (*anyTable) Column(string, Image) (Node, error) { return Node{}, nil }
-func (*anyTable) Key() ([]Node, error)               { return nil, nil }
+func (*anyTable) Key() []Node                        { return nil }
 
 func (s *anyTable) Token(string) Node {
 	s.Tokens = true

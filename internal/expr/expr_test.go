@@ -34,7 +34,7 @@ func (r row) Column(name string, image Image) (Node, error) {
 	return Node{}, errors.New("no column " + name)
 }
 
-func (r row) Key() ([]Node, error) { return []Node{r["id"]}, nil }
+func (r row) Key() []Node          { return []Node{r["id"]} }
 func (row) Token(name string) Node { return Constant(Unknown, Of("token "+name)) }
 func (row) Fact(f Fact) Node       { return Constant(Text, Of(string(f))) }
 
@@ -187,6 +187,7 @@ toast = @NULL  => MISSING toast
 @BEFORE (id + 1)  => invalid: expected a column's name
 @STRCAT (@RANGE (1, 3), @RANGE (2, 3), @RANGE (3, 3))  => 100
 @STRCAT (@RANGE (1, 2, none, code), @RANGE (2, 2, none, code))  => 10
+@STRCAT (@RANGE (1, 3, 7.0), @RANGE (1, 3, 7.000), @RANGE (1, 3, '7.0'))  => 110
 @RANGE (1, 2, toast)  => MISSING toast
 @RANGE (3, 2)  => invalid: @RANGE (i, n) takes…
 @TOKEN ("TK-ID")  => token TK-ID

@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -168,14 +167,11 @@ func keyOf(table *trail.Table) (key []int) {
 }
 
 // Key implements expr.Scope.
-func (b *binding) Key() (nodes []expr.Node, err error) {
+func (b *binding) Key() (nodes []expr.Node) {
 	for _, i := range keyOf(b.table) {
 		nodes = append(nodes, b.column(i, expr.Current))
 	}
-	if nodes == nil {
-		return nil, errors.New(b.table.Name.String() + " has no key")
-	}
-	return nodes, nil
+	return nodes
 }
 
 // Token implements expr.Scope.

@@ -32,6 +32,7 @@ type filter struct {
 	program
 	tested rule.Ops
 	raises string
+	ranges bool // it uses @RANGE
 }
 
 // Destination is what is known of a target table.
@@ -62,6 +63,7 @@ func (e *Env) Bind(table *trail.Table, way Way, to *Destination) (*Branch, error
 		return nil, fmt.Errorf("%s: %w", way.Rule.Where, err)
 	}
 	b.warnOfUnlogged()
+	b.warnOfShare()
 	return b, nil
 }
 
@@ -76,8 +78,9 @@ func (b *Branch) bindFilters() error {
 		if err != nil {
 			return err
 		}
-		b.filters, b.early = append(b.filters, filter{p, f.Tested, f.Raises}), max(b.early, p.lookups)
-		b.syncs = b.syncs || expr.Calls(f.Test, "@RANGE") // or a changed key would leave its row behind
+		ranges := expr.Calls(f.Test, rangeFunction)
+		b.filters, b.early = append(b.filters, filter{p, f.Tested, f.Raises, ranges}), max(b.early, p.lookups)
+		b.syncs = b.syncs || ranges // or a changed key would leave its row behind
 	}
 	return nil
 }

@@ -156,7 +156,9 @@ func (b *Branch) convert(o *Output, op trail.Op) (err *Error) {
 	case !b.shape.reshapes && o.Op == row.Op && op == row.Op:
 		o.Old, o.New = row.Old, row.New
 	case o.Op == trail.OpDelete:
-		o.Old, err = b.oldRow()
+		if o.Old, err = b.oldRow(); err == nil && row.Op == trail.OpUpdate {
+			err = b.checkHandOver()
+		}
 	default:
 		o.New, err = b.newRow(image, op == trail.OpInsert && row.Op != op)
 		if err == nil && o.Op == trail.OpUpdate && op != trail.OpInsert && (len(row.Old) > 0 || !b.shape.keyFromKey) {

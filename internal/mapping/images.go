@@ -53,7 +53,8 @@ func (b *Branch) bindTrailLayout() error {
 	if layout.Name, layout.Ancestors = b.Target, b.Above; len(b.Above) == 0 {
 		layout.Bound = ""
 	}
-	if len(b.tokens) > 0 || drops != (images{}) || layout.Name != b.table.Name || !slices.Equal(layout.Ancestors, b.table.Ancestors) {
+	layout.Partial = layout.Partial || b.Share().Divided() // so that Replicats know themselves for shards
+	if layout.Partial || len(b.tokens) > 0 || drops != (images{}) || layout.Name != b.table.Name || !slices.Equal(layout.Ancestors, b.table.Ancestors) {
 		b.Layout = &layout
 	}
 	return nil

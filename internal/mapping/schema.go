@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/rule"
-	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -68,6 +67,9 @@ func (e *Env) Carry(s Selection, change *trail.Schema) (all []Carried, err error
 			name, next := Subject(change).Name, "Let the statement treat both names alike, and start again"
 			if !errors.Is(err, errMappedOtherwise) {
 				next = "Make the change on the target as it needs it, and run past this transaction with DDL INCLUDE MAPPED EXCLUDE OBJNAME " + name.String()
+			}
+			if e.process != extract && shards(&c.Rule.Options) {
+				next = "Wait until every shard has stopped here. " + next
 			}
 			return nil, fmt.Errorf("%s: a schema change to %s cannot be carried: %w. %s", c.Rule.Where, name, err, next)
 		}
@@ -138,23 +140,13 @@ func (e *Env) carry(s Selection, change *trail.Schema, was, is *Way) (c Carried,
 	case o.KeepsDeleted() || o.InsertUpdates:
 		return c, c.addOnly("its target keeps rows that the source no longer has")
 	case e.process != extract && shards(o):
-		return c, c.addOnly("other Replicats apply to its target")
+		return c, c.forShards(way.Share())
 	case own.Shared(cmp.Or(was, is).Via, cmp.Or(was, is).Target) && Selects(way.Rule.Source, way.Via), !way.Owns(&trail.Table{}, nil) && len(o.Filters) == 0 && o.Map == nil:
 		return c, c.addOnly("its target has other rows too")
 	case is == nil && !way.Owns(&trail.Table{}, nil):
 		return c, fmt.Errorf("it is dropped, and %s may have other rows too", way.Target)
 	}
 	return c, nil
-}
-
-// shards reports whether a statement takes a share of the rows that is picked by @RANGE.
-func shards(o *rule.Options) (found bool) {
-	for _, f := range o.Filters {
-		f.Test.Walk(func(e *syntax.Expr) {
-			found = found || e.Form == syntax.Call && strings.EqualFold(strings.TrimPrefix(e.Text, "@"), "RANGE")
-		})
-	}
-	return found
 }
 
 // Counterpart is Target, but also names a partition that a rule takes only as part of another table.
@@ -264,4 +256,41 @@ func (c *Carried) addOnly(reason string) error {
 		}
 	}
 	return nil
+}
+
+// forShards is addOnly for a target that other Replicats apply to, each at a place of its own
+// in the trail. A new table also gets its place among partitions, and the indexes that no two shards can collide in.
+func (c *Carried) forShards(share Share) error {
+	const reason = "other Replicats apply to its target"
+	whole := *Subject(&c.Schema)
+	whole.Columns = slices.Clone(whole.Columns)
+	switch {
+	case c.Before == nil:
+	case c.Before.ParentID != whole.ParentID:
+		return errors.New("it is attached or detached, and " + reason)
+	case renamesEnum(c.Before.Enums, whole.Enums):
+		return errors.New("one of its enums or labels is renamed, and " + reason)
+	}
+	if err := c.addOnly(reason); err != nil || c.Before != nil {
+		return err
+	}
+	d := c.After
+	d.Owner, d.Ancestors, d.ParentID, d.Bound, d.PartitionBy, d.Inherits = whole.Owner, whole.Ancestors, whole.ParentID, whole.Bound, whole.PartitionBy, whole.Inherits
+	if c.Cause != trail.Observed && len(d.Ancestors)+len(d.Inherits) > 0 { // it cannot do without what it inherits
+		d.Columns = whole.Columns
+	}
+	for _, p := range whole.Parts {
+		hasHashed := !slices.ContainsFunc(share.Hashed, func(name string) bool { return !slices.Contains(p.Columns, name) })
+		if p.Kind == trail.Index || p.Kind == trail.PrimaryKey && hasHashed {
+			d.Parts = append(d.Parts, p)
+		}
+	}
+	return nil
+}
+
+func renamesEnum(before, after []trail.Enum) bool {
+	return slices.ContainsFunc(before, func(was trail.Enum) bool {
+		i := slices.IndexFunc(after, func(is trail.Enum) bool { return is.ID == was.ID })
+		return i >= 0 && (after[i].Name != was.Name || slices.ContainsFunc(was.Labels, func(l trail.Label) bool { return !slices.Contains(after[i].Labels, l) }))
+	})
 }

@@ -28,6 +28,9 @@ type Way struct {
 func (e *Env) Distinct(ways []Way) (kept []Way, err error) {
 	firstMatch := false
 	for i, w := range ways {
+		for _, earlier := range ways[:i] {
+			err = cmp.Or(err, checkOneShare(earlier, w))
+		}
 		if winner := winnerOver(ways, i); winner != nil {
 			err = cmp.Or(err, e.passOver(w, *winner))
 			continue
@@ -101,7 +104,7 @@ func (w Way) Owns(table *trail.Table, to *Destination) bool {
 	}
 	return !slices.ContainsFunc(cmp.Or(o.Map, &rule.ColumnMap{}).Assignments, func(a rule.Assignment) bool {
 		readsRow := false
-		a.Value.Walk(func(e *syntax.Expr) { readsRow = readsRow || e.Form == syntax.Name || e.Form == syntax.Quoted })
+		a.Value.Walk(func(e *syntax.Expr) { readsRow = readsRow || isName(e) })
 		return !readsRow && slices.Contains(keys, a.Name)
 	})
 }
