@@ -32,6 +32,9 @@ func truncateParts(t *plan.Truncate) (list, options string) {
 // partitions but those listed. That removes no more rows, and without it the
 // server refuses to truncate the table that the key refers to.
 func (postgreSQL) empty(t *plan.Truncate) string {
+	if len(t.Shares) > 0 {
+		return deleteSQL(t)
+	}
 	if !slices.ContainsFunc(t.Tables, func(table *catalog.Table) bool { return table.Bound != "" }) {
 		return truncateSQL(t)
 	}
@@ -45,4 +48,17 @@ func (postgreSQL) empty(t *plan.Truncate) string {
 		`(SELECT FROM pg_partition_tree(parent) WHERE isleaf AND NOT listed && ARRAY(SELECT pg_partition_ancestors(relid)))`
 	return "DO " + session.Literal(fmt.Sprintf("DECLARE listed regclass[] := ARRAY[%s]; BEGIN EXECUTE concat(%s, (%s), %s); END",
 		strings.Join(names, ", "), session.Literal("TRUNCATE "+list), parents, session.Literal(options)))
+}
+
+// deleteSQL is one statement, in which foreign keys are checked only when all tables are done.
+func deleteSQL(t *plan.Truncate) string {
+	deletes := make([]string, len(t.Tables))
+	for i, table := range t.Tables {
+		where := ""
+		if share := t.Shares[table]; share != nil {
+			where = " WHERE " + inShare(table, share)
+		}
+		deletes[i] = fmt.Sprintf("emptied%d AS (DELETE FROM %s%s)", i, only(table), where)
+	}
+	return "WITH " + strings.Join(deletes, ", ") + " SELECT"
 }
