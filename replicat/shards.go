@@ -32,7 +32,7 @@ type shards struct {
 func (j *job) joinShards(ctx context.Context, target *postgres.Target, trailID string) (*shards, error) {
 	live, stale, err := target.Claims(ctx)
 	s := &shards{job: j, trailID: trailID, target: target, claims: live}
-	if err == nil && slices.ContainsFunc(stale, s.isOwn) { // those of a deleted group of this name
+	if err == nil && slices.ContainsFunc(stale, s.isOwn) { // those of an earlier group of this name
 		err = target.DropClaims(ctx, j.group, trailID)
 	}
 	for i := 0; i < len(live) && err == nil; i++ {
@@ -224,9 +224,9 @@ func (r *router) ownRows(ctx context.Context, table *trail.Table, w way, whole b
 	if err != nil || !filled && !slices.ContainsFunc(claims, s.isOwn) {
 		return nil, err
 	}
-	foreign := func(c postgres.Claim) bool {
+	foreign := slices.IndexFunc(claims, func(c postgres.Claim) bool {
 		return c.Trail != s.trailID || c.Source != table.Name && !slices.Contains(table.Ancestors, c.Source)
-	}
+	})
 	differs := func(c postgres.Claim) bool {
 		return c.Columns == nil || !c.SameDivision(share) || !slices.Equal(c.Columns, claims[0].Columns)
 	}
@@ -234,8 +234,10 @@ func (r *router) ownRows(ctx context.Context, table *trail.Table, w way, whole b
 	switch {
 	case table.Partial || !w.Undivided().Owns(table, describe(w.table)) || w.Rule.Options.KeepsDeleted():
 		reason = "more than its @RANGE decides which they are"
-	case !whole || mapping.Selects(w.Rule.Source, w.Via) && r.scope.applying().Shared(w.Via, w.Target) || slices.ContainsFunc(claims, foreign):
+	case !whole || mapping.Selects(w.Rule.Source, w.Via) && r.scope.applying().Shared(w.Via, w.Target):
 		reason = "the target also holds rows of other tables"
+	case foreign >= 0:
+		reason = fmt.Sprintf("%s has applied rows there too, of %s in trail %s", claims[foreign].Group, claims[foreign].Source, claims[foreign].Trail)
 	case len(claims) == 0:
 		reason = "no change has shown yet which columns are hashed"
 	case slices.ContainsFunc(claims, differs):

@@ -383,8 +383,8 @@ func TestShardsReadSharesOfVersion1(t *testing.T) {
 	p.refused("has version 2, from a newer Trailgate", "replicat", rig.Replicat, "--once")
 	p.sql(p.Target, "UPDATE trailgate.shards SET version = 1")
 
-	// A deleted group's shares are not those of the next one of its name.
-	p.admin("DBLOGIN SOURCEDB '"+p.Target+"'", "DELETE REPLICAT rshop", "ADD REPLICAT rshop, EXTTRAIL dirdat/sa")
+	// A decommissioned group's shares are not those of the next one of its name.
+	p.admin("DECOMMISSION rshop", "ADD REPLICAT rshop, EXTTRAIL dirdat/sa")
 	p.sql(p.Target, "TRUNCATE t")
 	p.catchUp()
 	p.wantSQL(p.Target, "SELECT count(*) FROM trailgate.shards", "0")

@@ -54,7 +54,7 @@ func ForgetClaimsSQL(trailID string) string {
 	return "DELETE FROM " + claimsTable.String() + " WHERE trail_id = " + session.Literal(trailID)
 }
 
-// Claims returns those of the groups that have a checkpoint, and those that deleted groups
+// Claims returns those of the groups that have a checkpoint, and those that earlier groups
 // have left. There are none for a role that may not read them: it cannot make any either.
 func (t *Target) Claims(ctx context.Context) (live, stale []Claim, err error) {
 	if exists, err := catalog.Exists(ctx, t.conn, claimsTable); !exists {
