@@ -95,6 +95,9 @@ func (r *router) resolveLoad(ctx context.Context, table *trail.Table, match mapp
 }
 
 func (r *router) makeRoom(ctx context.Context, table *trail.Table, w way, replaces bool, to overseer) error {
+	if r.shards.divides(w) {
+		return r.makeRoomInShare(ctx, table, w, replaces)
+	}
 	o := &w.Rule.Options
 	shared := mapping.Selects(w.Rule.Source, w.Via) && r.scope.applying().Shared(w.Via, w.Target)
 	owned := !table.Partial && w.Via == table.Name && w.Owns(table, describe(w.table)) && !o.KeepsDeleted() && !shared

@@ -150,6 +150,10 @@ func (j *job) connection(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	shards, err := j.joinShards(ctx, target, info.ID)
+	if err != nil {
+		return err
+	}
 	own, err := j.resume(ctx, target, info)
 	if err == nil && j.scope.watches() {
 		err = target.EnsureConflictLog(ctx)
@@ -164,6 +168,7 @@ func (j *job) connection(ctx context.Context) error {
 	j.env.Learn(info.Source, target.Facts())
 	j.env.Reconnected()
 	d := &drafter{live: j.live, router: newRouter(j.scope, j.env, target, j.live), keepOrder: map[trail.Name]bool{}}
+	d.router.shards = shards
 	if m := &d.router.monetary; info.Source.Monetary != "" {
 		m.source = info.Source.Monetary
 		if m.target, err = target.Monetary(ctx); err != nil {

@@ -18,6 +18,7 @@ type router struct {
 	env         *mapping.Env
 	destination destination
 	live        *live.Process
+	shards      *shards // nil unless it applies to a database
 	fans        map[*trail.Table]*fan
 	// asks is set if some statement has look-ups.
 	asks    bool

@@ -45,7 +45,12 @@ func (r *router) fanOf(ctx context.Context, table *trail.Table) (*fan, error) {
 		return nil, err
 	}
 	f, err := r.bind(table, ways...)
-	r.fans[table] = f
+	if err == nil {
+		err = r.shards.claim(ctx, table, f)
+	}
+	if err == nil {
+		r.fans[table] = f
+	}
 	return f, err
 }
 

@@ -55,6 +55,7 @@ type Table struct {
 	// Loaded is set if its inserts are the rows of a load.
 	Loaded bool `json:"loaded,omitempty"`
 	// Partial is set, in a truncate or a directive, if that is about only some of the rows that go by this name.
+	// In a change's layout, it is set if an Extract has picked the rows by @RANGE.
 	Partial bool `json:"partial,omitempty"`
 	// Tokens are the values that each change has beside its rows.
 	Tokens []Token `json:"tokens,omitempty"`

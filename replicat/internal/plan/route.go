@@ -151,6 +151,8 @@ type Truncate struct {
 	// Sources has the source's table for each.
 	Sources         []trail.Name
 	RestartIdentity bool
+	// Shares has those of the tables that lose only a shard's rows.
+	Shares map[*catalog.Table]*Share
 }
 
 // Before returns the row that identifies the one to change.

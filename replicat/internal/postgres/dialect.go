@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/replicat/internal/plan"
@@ -85,11 +84,5 @@ func (yugabyteDB) changeOne(r rowSQL, match string) string {
 }
 
 // empty deletes, because a TRUNCATE would stay even if its transaction rolled
-// back. In one statement, foreign keys are checked only when all are empty.
-func (yugabyteDB) empty(t *plan.Truncate) string {
-	deletes := make([]string, len(t.Tables))
-	for i, table := range t.Tables {
-		deletes[i] = fmt.Sprintf("emptied%d AS (DELETE FROM %s)", i, only(table))
-	}
-	return "WITH " + strings.Join(deletes, ", ") + " SELECT"
-}
+// back.
+func (yugabyteDB) empty(t *plan.Truncate) string { return deleteSQL(t) }
