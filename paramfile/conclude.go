@@ -51,6 +51,7 @@ func (p *parser) conclude() {
 		p.concludeRule(&p.Rules[i], p.places[i])
 	}
 	p.concludeLoad()
+	p.concludeKafka()
 	for number, place := range p.numbers {
 		p.add(place, syntax.Ignored, "REPERROR %s has no effect: no error has that number here; give a SQLSTATE, such as 23505", number)
 	}

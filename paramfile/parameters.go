@@ -9,7 +9,7 @@ import (
 )
 
 func parameters() []keyword {
-	return slices.Concat(extractParameters, replicatParameters, commonParameters, loadParameters, schemaParameters, loopParameters, runningParameters, statementSwitches, switches, managerParameters, foreignParameters)
+	return slices.Concat(extractParameters, replicatParameters, commonParameters, loadParameters, schemaParameters, loopParameters, kafkaParameters, runningParameters, statementSwitches, switches, managerParameters, foreignParameters)
 }
 
 var extractParameters = []keyword{

@@ -30,6 +30,7 @@ type Process struct {
 	Spool           Spool
 	Load            Load
 	Loops           Loops
+	Kafka           Kafka
 	// These are zero unless they are set.
 	MaxRate, MaxMegabytesPerSecond, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
 

@@ -1,0 +1,4 @@
+package rule
+
+// Kafka is what a Replicat's file says about a Kafka target.
+type Kafka struct{}

@@ -1,0 +1,5 @@
+package paramfile
+
+var kafkaParameters []keyword
+
+func (p *parser) concludeKafka() {}
