@@ -36,6 +36,7 @@ var mappingOptions = slices.Concat([]keyword{
 }, statementSwitches, foreignStatementOptions)
 
 var statementOptions = slices.Concat(mappingOptions, readingOptions, conflictOptions, []keyword{
+	topic,
 	{names: "MAPEXCEPTION", process: Replicat, arguments: "(TARGET schema.table [, option]...)", read: readMapException,
 		help: "The mapping for this statement's changes that REPERROR calls exceptions."},
 	{names: "EXCEPTIONSONLY", process: Replicat, read: func(p *parser, _ *syntax.Args) { p.exceptionsOnly = true },

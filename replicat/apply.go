@@ -1,13 +1,13 @@
 package replicat
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/conflict"
 	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/live"
@@ -55,7 +55,7 @@ func (a *applier) consume(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	a.trace(b)
+	b.trace(a.live)
 	start := time.Now()
 	apply := a.applyWhole
 	if b.piece {
@@ -66,17 +66,9 @@ func (a *applier) consume(ctx context.Context, b *batch) error {
 		a.live.Gate.Leave()
 	}
 	if err == nil {
-		a.logBatch(b, start)
+		b.log(a.live, start)
 	}
 	return err
-}
-
-func (a *applier) logBatch(b *batch, begun time.Time, more ...any) {
-	level := hclog.Debug
-	if a.live.Params().Apply.Trace {
-		level = hclog.Info
-	}
-	a.log.Log(level, "batch", append([]any{"transactions", len(b.transactions), "changes", len(b.changes), "took", time.Since(begun)}, more...)...)
 }
 
 // enter waits while the group is suspended, which is only ever between the
@@ -90,13 +82,6 @@ func (a *applier) enter(ctx context.Context) error {
 	}
 	a.orders = a.live.Orders()
 	return a.forget(ctx)
-}
-
-func (a *applier) trace(b *batch) {
-	for i := 0; i < len(b.changes) && a.live.Orders().Tracing(); i++ {
-		c, commit := &b.changes[i], cmp.Or(b.row(i).Commit, &trail.Commit{})
-		a.live.Trace(live.Change{XID: commit.XID, Op: c.op, Table: c.table, Truncate: c.truncate, Position: commit.ID, Time: commit.Time})
-	}
 }
 
 func (a *applier) forget(ctx context.Context) error {
@@ -173,9 +158,9 @@ func (a *applier) attempt(ctx context.Context, b *batch, transactions []transact
 	return err
 }
 
-func markOf(transactions []transaction) *postgres.Mark {
+func markOf(transactions []transaction) *checkpoint.Mark {
 	last := &transactions[len(transactions)-1]
-	mark := &postgres.Mark{Commit: last.commit, Position: last.position}
+	mark := &checkpoint.Mark{Commit: last.commit, Position: last.position}
 	for i := range transactions {
 		if transactions[i].skipped {
 			mark.Skipped = append(mark.Skipped, transactions[i].commit.ID.String())
@@ -184,7 +169,7 @@ func markOf(transactions []transaction) *postgres.Mark {
 	return mark
 }
 
-func (a *applier) begin(ctx context.Context, mark *postgres.Mark) error {
+func (a *applier) begin(ctx context.Context, mark *checkpoint.Mark) error {
 	if err := a.enter(ctx); err != nil {
 		return err
 	}
@@ -192,7 +177,7 @@ func (a *applier) begin(ctx context.Context, mark *postgres.Mark) error {
 	return a.target.Begin(ctx, mark)
 }
 
-func (a *applier) commit(ctx context.Context, target *postgres.Target, b *batch, mark *postgres.Mark) error {
+func (a *applier) commit(ctx context.Context, target *postgres.Target, b *batch, mark *checkpoint.Mark) error {
 	if err := a.record(ctx, target, b); err != nil {
 		return err
 	}
@@ -252,7 +237,7 @@ func (a *applier) applyPiece(ctx context.Context, b *batch) error {
 
 func (a *applier) endPiece(ctx context.Context, b *batch) error {
 	if len(b.transactions) > 0 {
-		if err := a.commit(ctx, a.target, b, &postgres.Mark{Commit: *b.upcoming, Position: b.transactions[0].position}); err != nil {
+		if err := a.commit(ctx, a.target, b, &checkpoint.Mark{Commit: *b.upcoming, Position: b.transactions[0].position}); err != nil {
 			return err
 		}
 		a.progress.committed(b.transactions, a.pieceChanges)
@@ -262,7 +247,7 @@ func (a *applier) endPiece(ctx context.Context, b *batch) error {
 	a.pieceChanges += len(b.changes)
 	a.progress.pending(a.pieceChanges, b.position)
 	if b.part > 0 {
-		return a.commit(ctx, a.target, b, &postgres.Mark{Partial: b.part})
+		return a.commit(ctx, a.target, b, &checkpoint.Mark{Partial: b.part})
 	}
 	return a.record(ctx, a.target, b)
 }

@@ -1,11 +1,16 @@
 package replicat
 
 import (
+	"cmp"
 	"slices"
 	"sort"
+	"time"
 	"unsafe"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/trailgate/trailgate/internal/heartbeat"
+	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/slab"
 	"github.com/trailgate/trailgate/trail"
@@ -39,6 +44,7 @@ type batch struct {
 
 type change struct {
 	op               trail.Op
+	number           uint32 // among all of its transaction in the trail
 	table            *trail.Table
 	old, new, tokens []trail.Value
 	directive        *trail.Directive
@@ -153,4 +159,19 @@ func (c *change) subject() *trail.Table {
 // memory stays in use until reset, so it still counts.
 func (b *batch) dropOpen() {
 	b.changes, b.wholeBytes = slices.Delete(b.changes, b.whole(), len(b.changes)), b.bytes
+}
+
+func (b *batch) log(p *live.Process, begun time.Time, more ...any) {
+	level := hclog.Debug
+	if p.Params().Apply.Trace {
+		level = hclog.Info
+	}
+	p.Log.Log(level, "batch", append([]any{"transactions", len(b.transactions), "changes", len(b.changes), "took", time.Since(begun)}, more...)...)
+}
+
+func (b *batch) trace(p *live.Process) {
+	for i := 0; i < len(b.changes) && p.Orders().Tracing(); i++ {
+		c, commit := &b.changes[i], cmp.Or(b.row(i).Commit, &trail.Commit{})
+		p.Trace(live.Change{XID: commit.XID, Op: c.op, Table: c.table, Truncate: c.truncate, Position: commit.ID, Time: commit.Time})
+	}
 }

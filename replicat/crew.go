@@ -144,7 +144,7 @@ func (c *crew) finishFirst(ctx context.Context, in inbox) error {
 	if l.err != nil {
 		return c.fallBack(ctx, in, l.err)
 	}
-	c.applier.logBatch(l.batch, l.begun, "beside", len(c.busy)-1)
+	l.batch.log(c.applier.live, l.begun, "beside", len(c.busy)-1)
 	c.applied(l.target, l.batch)
 	in.done(l.batch)
 	c.idle, c.busy, c.setback = append(c.idle, l), c.busy[1:], max(c.setback-1, 0)
@@ -197,7 +197,7 @@ func (a *applier) finish(ctx context.Context, lane *postgres.Target, b *batch, l
 		err = a.commit(ctx, lane, b, markOf(b.transactions))
 	}
 	if err == nil {
-		a.trace(b)
+		b.trace(a.live)
 		a.progress.committed(b.transactions, 0)
 	}
 	return err

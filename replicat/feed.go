@@ -179,7 +179,7 @@ func (f *feed) take(ctx context.Context, rec *trail.Record) error {
 		}
 	}
 	f.inPart++
-	f.batch.add(change{op: rec.Op, table: rec.Table, old: rec.Old, new: rec.New, tokens: rec.Tokens, truncate: rec.Truncate, directive: rec.Directive, position: rec.Position, first: first})
+	f.batch.add(change{op: rec.Op, number: uint32(f.read), table: rec.Table, old: rec.Old, new: rec.New, tokens: rec.Tokens, truncate: rec.Truncate, directive: rec.Directive, position: rec.Position, first: first})
 	f.batch.position = rec.Position
 	return nil
 }

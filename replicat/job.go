@@ -23,6 +23,7 @@ import (
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/internal/sqlexec"
 	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/replicat/internal/kafka"
 	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -32,6 +33,7 @@ var beyondAll = trail.CommitID{Epoch: math.MaxUint32, LSN: math.MaxUint64}
 // job applies one trail to one target: a Replicat's work, or a replay's.
 type job struct {
 	files   trail.Files
+	home    home.Home // where relative paths start
 	address string
 	group   string // the checkpoint's name
 	scope   scope
@@ -51,6 +53,10 @@ type job struct {
 	// positioned is set for a group of a home. Its start has been approved, and is kept there.
 	positioned bool
 
+	// copy is how Kafka tells this run from another of the group, and met is set once a broker has answered it.
+	copy kafka.Run
+	met  bool
+
 	env        *mapping.Env
 	discards   *report.Discards
 	verdict    verdict
@@ -63,10 +69,10 @@ type job struct {
 	stoppedAt  *trail.Commit // the transaction that until kept out
 }
 
-func newJob(files trail.Files, p *live.Process, s scope) *job {
+func newJob(h home.Home, files trail.Files, p *live.Process, s scope) *job {
 	params := p.Params()
 	return &job{
-		files: files, address: params.Database.Address, group: params.Group, scope: s, filter: newFilter(s, params.DDL, p.Log),
+		home: h, files: files, address: params.Database.Address, group: params.Group, scope: s, filter: newFilter(s, params.DDL, p.Log),
 		live: p, running: params.Running, bounds: bounds{until: Point{Time: params.Running.End}},
 		log: p.Log, progress: newTracker(files, p), env: mapping.NewEnv(paramfile.Replicat, params.Group, p.Log),
 		asReplay: fmt.Sprintf("trailgate replay %s --params %s", files, params.Name),
@@ -80,9 +86,9 @@ func orNull(log hclog.Logger) hclog.Logger {
 	return log
 }
 
-// run keeps its discard file in the given home, under the given name.
-func (j *job) run(ctx context.Context, h home.Home, name string) (err error) {
-	if j.discards, err = report.OpenDiscards(h, name, j.running.Discards, j.log); err != nil {
+// run keeps its discard file under the given name.
+func (j *job) run(ctx context.Context, name string) (err error) {
+	if j.discards, err = report.OpenDiscards(j.home, name, j.running.Discards, j.log); err != nil {
 		return err
 	}
 	defer j.discards.Close()
@@ -91,12 +97,16 @@ func (j *job) run(ctx context.Context, h home.Home, name string) (err error) {
 		j.findEnd()
 	}
 	j.patient = j.follow && (j.running.MaxTransOps > 0 || j.running.Delay > 0 || !j.running.End.IsZero() || j.scope.any(func(o *rule.Options) bool { return o.NeedsCommit }))
+	connection := j.connection
+	if j.toKafka() { // each message tells of its commit
+		connection, j.patient = j.publish, j.follow
+	}
 	policy := retry.Policy{Forever: j.follow, Log: j.log, Troubled: j.live.Troubled, Progress: func() trail.CommitID { return j.progress.get().Reached.ID }}
 	schedule := sqlexec.Schedule{Address: j.address, Scripts: j.running.Scripts, Forever: j.follow, Log: j.log}
 	return schedule.Around(ctx, func(ctx context.Context) error {
 		return policy.Do(ctx, func() error {
 			for {
-				if err := j.connection(ctx); !errors.Is(err, errAgain) {
+				if err := connection(ctx); !errors.Is(err, errAgain) {
 					return j.explain(err)
 				}
 			}
@@ -196,14 +206,22 @@ func (j *job) connection(ctx context.Context) error {
 
 // noteHeartbeat stops nothing. If the connection is at fault, the next batch finds that out.
 func (j *job) noteHeartbeat(ctx context.Context, target *postgres.Target, a heartbeat.Arrival, source trail.Source) {
-	if a.Sent.IsZero() || j.running.NoHeartbeat {
+	if !j.showHeartbeat(a) {
 		return
 	}
-	j.live.Update(func(s *control.Status) { s.Heartbeat = control.Heartbeat{Sent: a.Sent, Applied: time.Now()} })
 	a.Replicat, a.Database = j.group, source.Database
 	if err := target.NoteHeartbeat(ctx, a); err != nil && ctx.Err() == nil {
 		j.log.Warn("a heartbeat cannot be recorded; VALIDATE checks the role's rights", "cause", err)
 	}
+}
+
+// showHeartbeat passes one on to LAG, and reports whether there was one to heed.
+func (j *job) showHeartbeat(a heartbeat.Arrival) bool {
+	if a.Sent.IsZero() || j.running.NoHeartbeat {
+		return false
+	}
+	j.live.Update(func(s *control.Status) { s.Heartbeat = control.Heartbeat{Sent: a.Sent, Applied: time.Now()} })
+	return true
 }
 
 // checkTargets looks for the tables that MAP statements name in full, unless the file expects the trail to make them.

@@ -13,7 +13,6 @@ import (
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/report"
 	"github.com/trailgate/trailgate/paramfile"
-	"github.com/trailgate/trailgate/replicat/internal/postgres"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -21,7 +20,7 @@ import (
 type mover struct {
 	*job
 	group  *group
-	target *postgres.Target
+	target keeper
 	own    checkpoint.Row
 }
 
@@ -42,20 +41,44 @@ func move(ctx context.Context, opts Options, work func(*mover) error) error {
 	if m.job, err = g.job(live.Detached(params, opts.Log)); err != nil {
 		return err
 	}
-	if m.target, err = m.connect(ctx); err != nil {
-		return err
-	}
-	defer m.target.Close()
 	info, err := m.describe(ctx)
 	if errors.Is(err, trail.ErrEnd) {
 		return errors.New("the trail holds no transaction from where the Replicat is to begin")
 	}
-	if err == nil {
-		m.own, err = m.resume(ctx, m.target, info)
-	}
 	if err != nil {
 		return err
 	}
+	if m.toKafka() {
+		return m.onKafka(ctx, info, work)
+	}
+	return m.onDatabase(ctx, info, work)
+}
+
+func (m *mover) onDatabase(ctx context.Context, info trail.Info, work func(*mover) error) error {
+	target, err := m.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	if m.own, err = m.resume(ctx, target, info); err != nil {
+		return err
+	}
+	m.target = target
+	return work(m)
+}
+
+func (m *mover) onKafka(ctx context.Context, info trail.Info, work func(*mover) error) error {
+	cluster, err := m.connectKafka(ctx)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	producer, err := m.resumeKafka(ctx, cluster, info)
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	m.target, m.own = producer, producer.Checkpoint()
 	return work(m)
 }
 
@@ -89,7 +112,7 @@ func Skip(ctx context.Context, opts Options, approve func(loss string) error) er
 	})
 }
 
-func (m *mover) discard(ctx context.Context, mark *postgres.Mark, discards *report.Discards) error {
+func (m *mover) discard(ctx context.Context, mark *checkpoint.Mark, discards *report.Discards) error {
 	counts := map[*trail.Table]int64{}
 	_, err := m.nextTransaction(ctx, func(table *trail.Table, rec *trail.Record) error {
 		counts[table]++
@@ -110,7 +133,7 @@ func (m *mover) discard(ctx context.Context, mark *postgres.Mark, discards *repo
 }
 
 // nextTransaction visits the changes that are left of the first transaction that has any for the group.
-func (m *mover) nextTransaction(ctx context.Context, visit func(*trail.Table, *trail.Record) error) (*postgres.Mark, error) {
+func (m *mover) nextTransaction(ctx context.Context, visit func(*trail.Table, *trail.Record) error) (*checkpoint.Mark, error) {
 	r := trail.NewReader(m.files, trail.After(m.startFrom(m.own)))
 	defer r.Close()
 	var commit *trail.Commit // nil in a transaction that is abandoned
@@ -125,7 +148,7 @@ func (m *mover) nextTransaction(ctx context.Context, visit func(*trail.Table, *t
 		case err != nil:
 			return nil, err
 		case rec.Op == trail.OpCommit && visited:
-			return &postgres.Mark{Commit: *rec.Commit, Position: rec.Position}, nil
+			return &checkpoint.Mark{Commit: *rec.Commit, Position: rec.Position}, nil
 		case rec.Op == trail.OpCommit:
 			read, done = 0, 0
 		case rec.Op == trail.OpAbandon:
@@ -168,6 +191,6 @@ func Rewind(ctx context.Context, opts Options, approve func(loss string) error) 
 		if err := m.group.save(); err != nil {
 			return err
 		}
-		return m.target.Pass(ctx, &postgres.Mark{Commit: trail.Commit{ID: m.after}})
+		return m.target.Pass(ctx, &checkpoint.Mark{Commit: trail.Commit{ID: m.after}})
 	})
 }

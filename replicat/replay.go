@@ -15,6 +15,7 @@ import (
 	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
@@ -74,7 +75,7 @@ func Replay(ctx context.Context, opts ReplayOptions) (ReplayResult, error) {
 	if err != nil {
 		return ReplayResult{}, explainGap(err)
 	}
-	work := func(ctx context.Context) error { return j.run(ctx, home.Home(opts.Home), "replay") }
+	work := func(ctx context.Context) error { return j.run(ctx, "replay") }
 	if opts.SQL != nil {
 		work = func(ctx context.Context) error { return j.print(ctx, opts.SQL) }
 	}
@@ -117,11 +118,14 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 	if s.any(func(o *rule.Options) bool { return o.Events&rule.Suspend != 0 }) {
 		return nil, fmt.Errorf("%s has EVENTACTIONS (SUSPEND), and nothing could resume a replay: use STOP", params.Name)
 	}
-	j = newJob(opts.files(params), live.Detached(params, log), s)
+	j = newJob(home.Home(opts.Home), opts.files(params), live.Detached(params, log), s)
 	j.running.Delay, j.running.Discards.Purge, j.running.NoHeartbeat = 0, false, true
 	j.bounds = bounds{until: cmp.Or(opts.Until, j.bounds.until), skip: opts.Skip}
 	if opts.SQL == nil {
-		if err := j.findTarget(home.Home(opts.Home), opts.To, params); err != nil {
+		if err := j.findTarget(opts.To, params); err != nil {
+			return nil, err
+		}
+		if err := j.checkFit(params); err != nil {
 			return nil, err
 		}
 	}
@@ -137,7 +141,8 @@ func replayJob(opts ReplayOptions) (j *job, err error) {
 }
 
 // findTarget settles the address, and the table that has the checkpoint of the file's group.
-func (j *job) findTarget(h home.Home, to paramfile.Database, params *paramfile.File) (err error) {
+func (j *job) findTarget(to paramfile.Database, params *paramfile.File) (err error) {
+	h := j.home
 	if alias := params.Running.Alias; to.Address != "" {
 		j.address = to.Address
 	} else if alias.Name != "" {
@@ -150,6 +155,18 @@ func (j *job) findTarget(h home.Home, to paramfile.Database, params *paramfile.F
 		saved, err = h.Replicats().Load(params.Group)
 	}
 	j.table = checkpoint.TableOf(saved.Table, params)
+	return err
+}
+
+// checkFit is for a --to of another kind than the file has been checked against.
+func (j *job) checkFit(params *paramfile.File) error {
+	if own := params.Database.Address; own != "" && login.IsKafka(own) == j.toKafka() {
+		return nil
+	}
+	notices, err := params.Retarget(paramfile.Database{Address: j.address})
+	for _, notice := range notices {
+		j.log.Warn(notice)
+	}
 	return err
 }
 

@@ -1,5 +1,5 @@
-// Package replicat applies a trail to a target database, each transaction
-// exactly once.
+// Package replicat applies a trail to a target database, or sends it to Kafka,
+// each transaction exactly once.
 package replicat
 
 import (
@@ -100,7 +100,7 @@ func (g *group) job(p *live.Process) (*job, error) {
 			return nil, fmt.Errorf("%s says EXTTRAIL %s, but ADD REPLICAT gave the group %s: correct the file", params.Name, prefix, g.saved.Trail)
 		}
 	}
-	j := newJob(g.files(params), p, scope{Selection: mapping.Of(params)})
+	j := newJob(g.home, g.files(params), p, scope{Selection: mapping.Of(params)})
 	j.table, j.after, j.beginTime, j.positioned = checkpoint.TableOf(g.saved.Table, params), g.saved.Begin.After, g.saved.Begin.Time, g.home.Replicats().Has(g.name)
 	j.remembered = checkpoint.Row{Trail: g.saved.TrailID, Position: g.saved.Position}
 	return j, nil
@@ -125,7 +125,7 @@ func (g *group) run(ctx context.Context, opts Options) error {
 		if !g.saved.Begin.IsZero() {
 			j.log.Info("skipping " + g.saved.Begin.Skips())
 		}
-		err = j.progress.everySecond(ctx, func() error { return g.report(j) }, func(ctx context.Context) error { return j.run(ctx, g.home, g.name) })
+		err = j.progress.everySecond(ctx, func() error { return g.report(j) }, func(ctx context.Context) error { return j.run(ctx, g.name) })
 		if s := j.progress.get(); err == nil || errors.Is(err, context.Canceled) {
 			j.log.Info("stopped", "position", s.Reached.ID, "transactions", s.Transactions, "changes", s.Changes)
 		}

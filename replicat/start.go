@@ -67,8 +67,7 @@ func (j *job) describe(ctx context.Context) (trail.Info, error) {
 }
 
 func (j *job) resume(ctx context.Context, target *postgres.Target, info trail.Info) (checkpoint.Row, error) {
-	own := checkpoint.Row{Table: j.table, Group: j.group, Trail: info.ID}
-	own.Sources, own.Targets = j.scope.patterns()
+	own := j.firstCheckpoint(info)
 	if err := j.checkNotSource(ctx, target, info.Source); err != nil {
 		return own, err
 	}
@@ -79,14 +78,24 @@ func (j *job) resume(ctx context.Context, target *postgres.Target, info trail.In
 	if err == nil {
 		own, err = target.Resume(ctx, own)
 	}
-	if err != nil {
-		return own, err
+	if err == nil {
+		j.resumed(own)
 	}
+	return own, err
+}
+
+// firstCheckpoint is the job's until the target says otherwise.
+func (j *job) firstCheckpoint(info trail.Info) checkpoint.Row {
+	own := checkpoint.Row{Table: j.table, Group: j.group, Trail: info.ID}
+	own.Sources, own.Targets = j.scope.patterns()
+	return own
+}
+
+func (j *job) resumed(own checkpoint.Row) {
 	j.progress.resumed(own)
 	if j.follow {
 		j.log.Info("applying", "trail", j.files, "after", j.startFrom(own), "checkpoint", j.table)
 	}
-	return own, nil
 }
 
 func (j *job) startFrom(own checkpoint.Row) trail.CommitID {
@@ -101,9 +110,14 @@ func (j *job) partlyDone(own checkpoint.Row) int {
 	return own.Partial
 }
 
+// keeper is a target of either kind, as far as it keeps a checkpoint.
+type keeper interface {
+	Pass(context.Context, *checkpoint.Mark) error
+}
+
 // recordStart puts --after into the checkpoint, if no transaction has done so.
 // One beyond the files may be mistyped, and would then keep the rest out for good.
-func (j *job) recordStart(ctx context.Context, target *postgres.Target) error {
+func (j *job) recordStart(ctx context.Context, target keeper) error {
 	switch p := j.progress.get(); {
 	case j.positioned || p.Reached.ID.Compare(j.after) >= 0 || p.Reached.ID == j.bounds.end:
 		return nil
@@ -111,7 +125,7 @@ func (j *job) recordStart(ctx context.Context, target *postgres.Target) error {
 		j.log.Warn(fmt.Sprintf("the files end before --after, so it is not recorded in the target: give it again next time, or give --after %s to record that the target has all of them", j.bounds.end))
 		return nil
 	}
-	err := target.Pass(ctx, &postgres.Mark{Commit: trail.Commit{ID: j.after}})
+	err := target.Pass(ctx, &checkpoint.Mark{Commit: trail.Commit{ID: j.after}})
 	if err == nil {
 		j.progress.update(func(s *standing) { s.Reached = trail.Commit{ID: j.after} })
 	}

@@ -36,7 +36,10 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File, layouts
 			return nil, err
 		}
 	}
-	j := newJob(trail.At(saved.Trail), live.Detached(params, nil), scope{Selection: mapping.Of(params)})
+	j := newJob(home.Home(opts.Home), trail.At(saved.Trail), live.Detached(params, nil), scope{Selection: mapping.Of(params)})
+	if j.table = checkpoint.TableOf(saved.Table, params); j.toKafka() {
+		return j.validateKafka(ctx, layouts)
+	}
 	target, err := j.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -44,7 +47,7 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File, layouts
 	defer target.Close()
 	v := &validator{target: target, router: newRouter(j.scope, j.env, unguarded{target}, j.live), passed: map[string][]string{}}
 	j.env.Database = target
-	if v.all, err = target.CheckOwnTables(ctx, checkpoint.TableOf(saved.Table, params), !params.Running.NoHeartbeat, j.lanesFor(target) > 0 && params.Apply.Parallelism > 0); err != nil {
+	if v.all, err = target.CheckOwnTables(ctx, j.table, !params.Running.NoHeartbeat, j.lanesFor(target) > 0 && params.Apply.Parallelism > 0); err != nil {
 		return nil, err
 	}
 	if j.scope.watches() {
@@ -101,12 +104,15 @@ func (v *validator) add(findings ...Finding) {
 	}
 }
 
-func (v *validator) check(ctx context.Context, layout *trail.Table) error {
-	matches := v.router.scope.matches(layout)
-	if len(matches) == 0 && layout.Name != heartbeat.Seed && !v.router.scope.Excluded(layout.Name, layout.Ancestors) {
+func (v *validator) checkTaken(layout *trail.Table) {
+	if s := v.router.scope; len(s.matches(layout)) == 0 && layout.Name != heartbeat.Seed && !s.Excluded(layout.Name, layout.Ancestors) {
 		v.add(finding.Warn("", "no MAP takes %s; if that is meant, say so with MAPEXCLUDE", layout.Name))
 	}
-	for _, match := range matches {
+}
+
+func (v *validator) check(ctx context.Context, layout *trail.Table) error {
+	v.checkTaken(layout)
+	for _, match := range v.router.scope.matches(layout) {
 		w, err := v.router.resolve(ctx, layout, match)
 		if errors.Is(err, errNoTable) {
 			w.Way = mapping.Way{Rule: match.Rule, Via: match.Names[len(match.Names)-1]}

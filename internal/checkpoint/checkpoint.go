@@ -72,11 +72,23 @@ type Row struct {
 	Partial int `json:"partial_changes"`
 	// Skipped are the positions of the transactions that were left out by request.
 	Skipped []string `json:"skipped"`
+	// Removal is the command that removes it, where it is not in a database.
+	Removal string `json:"-"`
 }
 
-// ForgetSQL returns the statement that removes the rows of the group.
+// ForgetSQL returns the statement that removes the rows of the group, or the Removal.
 func (r Row) ForgetSQL() string {
-	return "DELETE FROM " + r.Table.String() + " WHERE group_name = " + session.Literal(r.Group)
+	return cmp.Or(r.Removal, "DELETE FROM "+r.Table.String()+" WHERE group_name = "+session.Literal(r.Group))
+}
+
+// Mark is a transaction's commit and its place in the trail.
+type Mark struct {
+	Commit   trail.Commit
+	Position trail.Position
+	// Skipped are the transactions that the move to it leaves out.
+	Skipped []string
+	// Partial, if it is set, is so many changes of the next transaction. Commit is then the checkpoint's own, which a database need not be told.
+	Partial int
 }
 
 // Exists refuses a table of that name that is of another kind, such as GoldenGate's own.

@@ -27,6 +27,9 @@ func With(address, user, password string) string {
 	return address
 }
 
+// IsKafka reports whether an address is that of Kafka's brokers, and so of no database.
+func IsKafka(address string) bool { return strings.HasPrefix(address, "kafka://") }
+
 // Alias names an entry of the credential store. It is zero if there is none.
 type Alias struct {
 	Domain string `json:"domain"`

@@ -59,6 +59,8 @@ type Switches struct {
 
 	InsertAll, InsertUpdates, InsertDeletes, UpdateInserts, UpdateDeletes bool
 	InsertMissingUpdates, OverrideDuplicates, HandleCollisions            bool
+
+	Topic Topic
 }
 
 // Ignores reports whether changes of a kind are left out.

@@ -14,6 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/trailgate/trailgate/internal/login"
 )
 
 // Setting is a server setting and the value that Trailgate gives it.
@@ -61,11 +63,16 @@ var (
 	mayBeSecret = regexp.MustCompile(`(?i)@|password`)
 )
 
+// ErrKafka refuses such an address where a database is needed.
+var ErrKafka = errors.New("the address is Kafka's, and this needs a database: only a Replicat and trailgate replay send to Kafka")
+
 // Config reads an address: a URL, keyword/value pairs or a service name. No
 // error repeats a password.
 func Config(address string) (*pgx.ConnConfig, error) {
 	const advice = "write it as 'postgres://user@host:port/database'; in a password, write @ / ? # % as %40 %2F %3F %23 %25"
 	switch {
+	case login.IsKafka(address):
+		return nil, ErrKafka
 	case serviceName.MatchString(address):
 		address = "service=" + address
 	case strayAt.MatchString(address), strings.Contains(address, "://") && !urlSyntax.MatchString(address):

@@ -17,16 +17,6 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// Mark is a transaction's commit and its place in the trail.
-type Mark struct {
-	Commit   trail.Commit
-	Position trail.Position
-	// Skipped are the transactions that the move to it leaves out.
-	Skipped []string
-	// Partial, if it is set, is all there is: so many changes of the next transaction.
-	Partial int
-}
-
 // place is a group's row, and what it says outside any open transaction.
 type place struct {
 	checkpoint checkpoint.Row
@@ -85,7 +75,7 @@ func (t *Target) HasSlot(ctx context.Context, name string) (has bool, err error)
 }
 
 // Pass moves the checkpoint, and applies nothing.
-func (t *Target) Pass(ctx context.Context, mark *Mark) error {
+func (t *Target) Pass(ctx context.Context, mark *checkpoint.Mark) error {
 	if err := t.Begin(ctx, mark); err != nil {
 		return err
 	}
@@ -93,7 +83,7 @@ func (t *Target) Pass(ctx context.Context, mark *Mark) error {
 }
 
 // moveCheckpoint compares and sets. With nil it only compares and locks.
-func (t *Target) moveCheckpoint(to *Mark) {
+func (t *Target) moveCheckpoint(to *checkpoint.Mark) {
 	update := `UPDATE ` + session.Table(t.place.checkpoint.Table) + ` SET updated = now()`
 	const (
 		move  = `, commit_position = $5, commit_time = nullif($6, '0001-01-01Z'::timestamptz), seqno = $7, rba = $8, skipped = skipped || string_to_array($9, ' '), partial_changes = 0`

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/expr"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/replorigin"
@@ -160,7 +161,7 @@ func (t *Target) Forget(ctx context.Context) error {
 
 // Begin starts a transaction. Its first act is to claim the checkpoint, and to
 // move it to last unless that is not known yet.
-func (t *Target) Begin(ctx context.Context, last *Mark) error {
+func (t *Target) Begin(ctx context.Context, last *checkpoint.Mark) error {
 	if err := t.dialect.begin(ctx, &t.queue); err != nil {
 		return err
 	}
@@ -258,7 +259,7 @@ func (t *Target) Try(ctx context.Context, undo func(error) bool, work func() err
 
 // Commit ends the transaction. If Begin did not know last, it moves the
 // checkpoint there first.
-func (t *Target) Commit(ctx context.Context, last *Mark) error {
+func (t *Target) Commit(ctx context.Context, last *checkpoint.Mark) error {
 	if !t.moved {
 		t.moveCheckpoint(last)
 	}
