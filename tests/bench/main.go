@@ -24,7 +24,7 @@ type suite struct {
 
 func main() {
 	runs := flag.Int("runs", 3, "how often to measure each backlog")
-	parts := flag.String("parts", "backlogs,latency,growth,load,compare,detection", "which measurements to make")
+	parts := flag.String("parts", "backlogs,latency,growth,load,compare,detection,kafka", "which measurements to make")
 	names := flag.String("workloads", "tpcb,update,insert,bulk,large,related,wide,keyless", "which backlogs; there is also huge")
 	flag.Parse()
 	if err := run(strings.Split(*parts, ","), strings.Split(*names, ","), max(*runs, 1)); err != nil {
@@ -43,7 +43,7 @@ func run(parts, names []string, runs int) (err error) {
 	if s.workloads, err = workloadsNamed(names); err != nil {
 		return err
 	}
-	all := map[string]func(context.Context) error{"backlogs": s.backlogs, "latency": s.latency, "growth": s.growth, "load": s.load, "compare": s.compare, "detection": s.detection}
+	all := map[string]func(context.Context) error{"backlogs": s.backlogs, "latency": s.latency, "growth": s.growth, "load": s.load, "compare": s.compare, "detection": s.detection, "kafka": s.kafka}
 	for _, part := range parts {
 		if all[part] == nil {
 			return fmt.Errorf("there is no part %q", part)

@@ -161,18 +161,20 @@ func arrayOf(element connectType) connectType {
 			return b, false
 		}
 		b = append(b, '[')
-		for rest, ok := text[1:len(text)-1], true; len(rest) > 0; {
+		rest, ok := text[1:len(text)-1], true
+		for ok && len(rest) > 0 {
 			var item []byte
 			if item, rest = cutElement(rest); item == nil {
 				b = append(b, "null"...)
-			} else if b, ok = element.convert(b, item); !ok {
-				return b, false
+			} else {
+				b, ok = element.convert(b, item)
 			}
-			if len(rest) > 0 {
-				b, rest = append(b, ','), rest[1:]
+			if len(rest) > 1 {
+				b = append(b, ',')
 			}
+			rest = rest[min(1, len(rest)):]
 		}
-		return append(b, ']'), true
+		return append(b, ']'), ok
 	}
 	return array
 }
