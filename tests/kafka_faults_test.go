@@ -20,6 +20,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/child"
 	"github.com/trailgate/trailgate/internal/rig"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // written is how far a table's topic has got, whether that is committed or not.
@@ -71,6 +72,35 @@ func TestKafkaConsumerSeesEachChangeOnceAcrossKills(t *testing.T) {
 	s.capture("")
 	s.send()
 	s.expect("t", want...)
+}
+
+func TestKafkaGetsNothingOfALargeTransactionBeforeItsCommit(t *testing.T) {
+	s := newStream(t, numbered)
+	s.configure("BATCHSQL BYTESPERQUEUE 1000")
+	must(t, os.MkdirAll(filepath.Join(s.Home, "dirdat"), 0o750))
+	w, err := trail.OpenWriter(trail.At(filepath.Join(s.Home, rig.Trail)), trail.WriterOptions{ID: "made", FileSize: 1 << 20})
+	must(t, err)
+	must(t, w.Start(trail.Source{}))
+	table := &trail.Table{Name: trail.Name{Schema: "public", Table: "t"}, Columns: []trail.Column{{Name: "id", Type: "integer", Key: true}}}
+	insert := func(from, to int) {
+		for id := from; id <= to; id++ {
+			must(t, w.Write(&trail.Record{Op: trail.OpInsert, Table: table, New: []trail.Value{{Kind: trail.Text, Text: fmt.Append(nil, id)}}}))
+		}
+	}
+	commit := func(lsn uint64) {
+		must(t, w.Write(&trail.Record{Op: trail.OpCommit, Commit: &trail.Commit{ID: trail.CommitID{Epoch: 1, LSN: lsn}, Time: time.Now()}}))
+	}
+	insert(1, 1)
+	commit(1)
+	insert(1000, 1100)
+	must(t, w.Flush())
+	replicat := s.start("replicat", rig.Replicat)
+	s.awaitIDs(1, replicat)
+	must(t, w.Abandon())
+	insert(2, 100)
+	commit(2)
+	must(t, w.Close())
+	s.awaitIDs(100, replicat)
 }
 
 func (s *stream) awaitIDs(n int, running ...*child.Process) {

@@ -20,17 +20,17 @@ type debezium struct {
 	// source is the part of that block which is the same in each message.
 	source string
 	// schemas are those of the fields. The rest are empty under NOSCHEMAS.
-	schemas              []string
-	keyStart, valueStart string
-	end                  string
+	schemas                                 []string
+	keyStart, nullKeyStart, valueStart, end string
 }
 
 func newDebezium(f rule.Format, t Table, key []int) *debezium {
 	d := &debezium{keyParts: key, loaded: t.Layout.Loaded, name: dotted(t.Name)}
+	var types []string
 	for _, c := range t.Layout.Columns {
 		typ := connectTypeOf(c.Type, f.DecimalStrings)
 		field := newField(c, typ.convert)
-		field.placeholder = typ.placeholder
+		field.placeholder, types = typ.placeholder, append(types, typ.schema)
 		// The old row of a delete has only the key, whatever else is NOT NULL.
 		d.fields, d.schemas = append(d.fields, field), append(d.schemas, member(c.Name, typ.schema, !c.Key || !c.NotNull))
 	}
@@ -38,7 +38,7 @@ func newDebezium(f rule.Format, t Table, key []int) *debezium {
 	d.source = fmt.Sprintf(`,"source":{"version":"trailgate","connector":"postgresql","name":%s,"snapshot":"%t","db":%s,"sequence":null,"schema":%s,"table":%s,"xmin":null`,
 		quoted(t.Group), d.loaded, quoted(t.Database), quoted(t.Name.Schema), quoted(t.Name.Table))
 	if !f.NoSchemas {
-		d.keyStart, d.valueStart, d.end = envelope(d.rowSchema("Key", key)), d.valueSchema(d.all), "}"
+		d.keyStart, d.nullKeyStart, d.valueStart, d.end = d.keySchema(types, false), d.keySchema(types, true), d.valueSchema(d.all), "}"
 	}
 	return d
 }
@@ -53,12 +53,22 @@ func structure(name string, members ...string) string {
 
 func envelope(schema string) string { return `{"schema":{` + schema + `,"optional":false},"payload":` }
 
-func (d *debezium) rowSchema(suffix string, indexes []int) string {
+// keySchema does not go by NotNull. That comes from a catalog which may be ahead of
+// the change, and a key whose bytes differ lands in another partition.
+func (d *debezium) keySchema(types []string, optional bool) string {
+	var members []string
+	for _, i := range d.keyParts {
+		members = append(members, member(d.fields[i].Name, types[i], optional))
+	}
+	return envelope(structure(d.name+".Key", members...))
+}
+
+func (d *debezium) rowSchema(indexes []int) string {
 	var members []string
 	for _, i := range indexes {
 		members = append(members, d.schemas[i])
 	}
-	return structure(d.name+"."+suffix, members...)
+	return structure(d.name+".Value", members...)
 }
 
 var (
@@ -75,7 +85,7 @@ var (
 // valueSchema returns what precedes the payload of a change whose new row has the given fields.
 func (d *debezium) valueSchema(after []int) string {
 	return envelope(structure(d.name+".Envelope",
-		member("before", d.rowSchema("Value", d.all), true), member("after", d.rowSchema("Value", after), true), member("source", sourceSchema, false),
+		member("before", d.rowSchema(d.all), true), member("after", d.rowSchema(after), true), member("source", sourceSchema, false),
 		member("transaction", transactionSchema, true), member("op", words, false), member("ts_ms", long, true), times) + `,"version":2`)
 }
 
@@ -89,7 +99,11 @@ func (d *debezium) startFor(after []trail.Value) string {
 }
 
 func (d *debezium) key(b []byte, row []trail.Value) ([]byte, error) {
-	b, err := d.fields.append(append(b, d.keyStart...), row, d.keyParts, false)
+	start := d.keyStart
+	if slices.ContainsFunc(d.keyParts, func(i int) bool { return row[i].Kind == trail.Null }) {
+		start = d.nullKeyStart
+	}
+	b, err := d.fields.append(append(b, start...), row, d.keyParts, false)
 	return append(b, d.end...), err
 }
 

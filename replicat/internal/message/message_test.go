@@ -94,11 +94,11 @@ func TestWhatCannotBeWritten(t *testing.T) {
 	}
 }
 
-func TestPartitionsAgreeOnTheKey(t *testing.T) {
+func TestLayoutsOfOneTableAgreeOnTheKey(t *testing.T) {
 	key := func(names ...string) string {
 		layout := &trail.Table{Ancestors: []trail.Name{orders.Name}}
 		for _, name := range names {
-			layout.Columns = append(layout.Columns, trail.Column{Name: name, Type: "text", Key: true})
+			layout.Columns = append(layout.Columns, trail.Column{Name: name, Type: "text", Key: true, NotNull: names[0] == "a"})
 		}
 		e, _ := NewEncoder(rule.Format{}, Table{Layout: layout})
 		messages, err := e.Encode(Change{Op: trail.OpInsert, New: row(names...), Commit: commit})
