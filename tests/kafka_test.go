@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -191,6 +192,23 @@ func TestKafkaReplay(t *testing.T) {
 	}
 	s.configure("MAP public.*, TARGET " + s.prefix + ".*;")
 	s.refused("has already applied this trail", sendOnce...)
+}
+
+func TestKafkaGetsChangesAgainOnlyOnRequest(t *testing.T) {
+	s := newStream(t, numbered)
+	s.capture("INSERT INTO t VALUES (1)")
+	position := regexp.MustCompile(`position=(\S+)`).FindStringSubmatch(s.send())[1]
+	s.capture("INSERT INTO t VALUES (2)")
+	s.send()
+	for _, c := range []struct {
+		option   string
+		messages int
+	}{{"", 2}, {", NOFILTERDUPTRANSACTIONS", 3}} {
+		s.run("admin", "-c", "START REPLICAT rshop, AFTERCSN "+position+c.option+" !", "-c", "STOP REPLICAT rshop")
+		if s.send(); len(s.read("t")) != c.messages {
+			t.Fatalf("after AFTERCSN%s the topic has %q", c.option, s.changes("t"))
+		}
+	}
 }
 
 func TestKafkaCheckpointOutlivesCompactionAndOthersTransactions(t *testing.T) {

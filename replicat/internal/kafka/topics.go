@@ -33,6 +33,7 @@ type Topic struct {
 	policy     string
 	maxBatch   int
 	hash       kgo.TopicPartitioner
+	probe      kgo.Record // for hash, which would otherwise cost an allocation for each message
 }
 
 // Compacted reports whether the topic keeps only each key's last message, and so takes none without a key.
@@ -54,7 +55,8 @@ func (t *Topic) PartitionOf(key []byte) int {
 	if key == nil {
 		return 0
 	}
-	return t.hash.Partition(&kgo.Record{Key: key}, t.Partitions)
+	t.probe.Key = key
+	return t.hash.Partition(&t.probe, t.Partitions)
 }
 
 // topicSet is read by the client's goroutines too.
