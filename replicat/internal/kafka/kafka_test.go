@@ -2,14 +2,21 @@ package kafka
 
 import (
 	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
+	"fmt"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/trailgate/trailgate/internal/checkpoint"
@@ -125,6 +132,52 @@ func TestCopyThatIsFencedBeforeItsCommit(t *testing.T) {
 	must(t, second.Forget(t.Context()))
 	if _, third, err := claim(t, address, &later); err != nil || !third.Checkpoint().Position.IsZero() {
 		t.Fatalf("after Forget: %v", err)
+	}
+}
+
+func TestMemoryIsUsedAgainOnlyOnceTheBrokersHaveItsMessages(t *testing.T) {
+	broker := startCluster(t)
+	c, p, err := claim(t, "kafka://"+broker, &Run{})
+	must(t, err)
+	topic, err := c.Ensure(t.Context(), "t")
+	must(t, err)
+	const size, messages = 2048, 5 * maxUnanswered / 2 / 2048
+	value := func(n int64) []byte { return bytes.Repeat(fmt.Appendf(nil, "%8d", n), size/8) }
+	for n := range int64(messages) {
+		must(t, p.Send(t.Context(), topic, 0, &message.Message{Value: value(n)}))
+	}
+	must(t, p.Pass(t.Context(), at(1)))
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(broker), kgo.ConsumeTopics("t"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	must(t, err)
+	defer consumer.Close()
+	for n := int64(0); n < messages; {
+		fetches := consumer.PollFetches(t.Context())
+		must(t, fetches.Err())
+		for _, r := range fetches.Records() {
+			if !bytes.Equal(r.Value, value(n)) {
+				t.Fatalf("message %d is %.20s", n, r.Value)
+			}
+			n++
+		}
+	}
+}
+
+func TestClientCertificate(t *testing.T) {
+	lender := httptest.NewTLSServer(nil)
+	lender.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "both.pem")
+	must(t, os.WriteFile(file, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	address := "kafka://" + startCluster(t, kfake.TLS(&tls.Config{Certificates: lender.TLS.Certificates, ClientAuth: tls.RequireAnyClientCert})) + "?sslrootcert=ca"
+	for settings, admitted := range map[string]bool{"": false, "&sslcert=cert&sslkey=key": true} {
+		c, err := Connect(t.Context(), address+settings, rule.Kafka{}, func(string) string { return file })
+		if err == nil {
+			c.Close()
+		}
+		if (err == nil) != admitted {
+			t.Errorf("with %q: %v", settings, err)
+		}
 	}
 }
 
