@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
@@ -109,7 +110,7 @@ func (j *job) checkLeap(own checkpoint.Row, covered trail.CommitID) error {
 	if j.positioned || own.Position.IsZero() || j.after.Compare(from) <= 0 {
 		return nil
 	}
-	next, err := j.firstCommit(trail.After(from))
+	next, err := home.FirstCommit(j.files, trail.After(from))
 	if _, purged := errors.AsType[*trail.GapError](err); purged || errors.Is(err, trail.ErrEnd) {
 		return nil
 	}

@@ -1,5 +1,5 @@
-// Package replicat applies a trail to a target database, each transaction
-// exactly once.
+// Package replicat applies a trail to a target database, or sends it to Kafka,
+// each transaction exactly once.
 package replicat
 
 import (
@@ -19,7 +19,6 @@ import (
 	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
-	"github.com/trailgate/trailgate/trail"
 )
 
 // Options name a Replicat and say how to run it.
@@ -100,7 +99,7 @@ func (g *group) job(p *live.Process) (*job, error) {
 			return nil, fmt.Errorf("%s says EXTTRAIL %s, but ADD REPLICAT gave the group %s: correct the file", params.Name, prefix, g.saved.Trail)
 		}
 	}
-	j := newJob(g.files(params), p, scope{Selection: mapping.Of(params)})
+	j := newJob(g.home, g.files(params), p, scope{Selection: mapping.Of(params)})
 	j.table, j.after, j.beginTime, j.positioned = checkpoint.TableOf(g.saved.Table, params), g.saved.Begin.After, g.saved.Begin.Time, g.home.Replicats().Has(g.name)
 	j.remembered = checkpoint.Row{Trail: g.saved.TrailID, Position: g.saved.Position}
 	return j, nil
@@ -113,7 +112,7 @@ func (g *group) run(ctx context.Context, opts Options) error {
 			return err
 		}
 		if j.follow = !opts.Once && !j.running.Once; !j.follow {
-			if err := g.checkTrailExists(j.files); err != nil {
+			if err := g.home.CheckTrailExists(g.saved.Trail); err != nil {
 				return err
 			}
 		}
@@ -125,24 +124,12 @@ func (g *group) run(ctx context.Context, opts Options) error {
 		if !g.saved.Begin.IsZero() {
 			j.log.Info("skipping " + g.saved.Begin.Skips())
 		}
-		err = j.progress.everySecond(ctx, func() error { return g.report(j) }, func(ctx context.Context) error { return j.run(ctx, g.home, g.name) })
+		err = j.progress.everySecond(ctx, func() error { return g.report(j) }, func(ctx context.Context) error { return j.run(ctx, g.name) })
 		if s := j.progress.get(); err == nil || errors.Is(err, context.Canceled) {
 			j.log.Info("stopped", "position", s.Reached.ID, "transactions", s.Transactions, "changes", s.Changes)
 		}
 		return errors.Join(err, g.report(j))
 	})
-}
-
-// checkTrailExists keeps a run with a mistyped trail from passing as one with nothing to do.
-func (g *group) checkTrailExists(files trail.Files) error {
-	if _, err := files.Describe(); !errors.Is(err, trail.ErrEnd) {
-		return nil
-	}
-	writer, err := g.home.WriterOf(g.saved.Trail)
-	if err == nil && writer == "" {
-		return fmt.Errorf("there are no trail files at %s, and no Extract of this home writes there: copy the files, or DELETE REPLICAT %s and add it with the right prefix", files, g.name)
-	}
-	return err
 }
 
 // report notes a new checkpoint in the home, for INFO and for purging.

@@ -18,7 +18,7 @@ import (
 
 type replayCommand struct {
 	Trail  string    `arg:"" predictor:"file" help:"A prefix such as dirdat/sa, a folder that holds one trail, or a file. Any may be an s3:// URL."`
-	To     string    `xor:"destination" placeholder:"URL" help:"The target database."`
+	To     string    `xor:"destination" placeholder:"URL" help:"The target database, or kafka://host:port."`
 	SQL    bool      `xor:"destination" help:"Print SQL for psql instead of applying it."`
 	Params string    `placeholder:"FILE" predictor:"file" help:"A Replicat's parameter file, for its MAP statements, options and checkpoint."`
 	Tables []pattern `sep:"none" placeholder:"PATTERN" help:"Replay only the source tables that match. May be repeated."`

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/paramfile"
 )
@@ -47,6 +48,9 @@ func (p *Process) obey(r control.Request) (line string, err error) {
 	}
 	if p.file.Running.Passthru && (r.Verb == control.RollOver || r.Verb == control.Trace) {
 		return "", fmt.Errorf("%s is not for a pump under PASSTHRU, which sends files as they are", r.Verb)
+	}
+	if (r.Verb == control.Collisions || r.Verb == control.NoCollisions) && login.IsKafka(p.file.Database.Address) {
+		return "", fmt.Errorf("%s would have no effect: the Replicat sends to Kafka, where nothing collides", r.Verb)
 	}
 	p.changing.Lock()
 	defer p.changing.Unlock()

@@ -13,10 +13,12 @@ import (
 	"github.com/trailgate/trailgate/internal/conflict"
 	"github.com/trailgate/trailgate/internal/heartbeat"
 	"github.com/trailgate/trailgate/internal/home"
+	logins "github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/replorigin"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
+	"github.com/trailgate/trailgate/replicat"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -44,6 +46,9 @@ func (a Admin) Decommission(ctx context.Context, g Group, login Login) (Remains,
 		return result, fmt.Errorf("%s has nothing in a database: DELETE %s removes it", g, g.Name)
 	}
 	err := a.withDatabase(g, login, func(database paramfile.Database) error {
+		if g.Process == paramfile.Replicat && logins.IsKafka(database.Address) {
+			return a.locked(ctx, g.Name, func() error { return a.decommissionInKafka(ctx, &result) })
+		}
 		// It may have rights that the group's own role lacks.
 		if other, none := login(); none == nil && other != database && a.compare(ctx, other, database) == nil {
 			database = other
@@ -120,6 +125,20 @@ func (d Database) decommissionReplicat(ctx context.Context, result *Remains) err
 		return err
 	}
 	return a.remove(append(steps, more...), "Nothing will then tell which transactions the target has.", result)
+}
+
+// decommissionInKafka runs under the variables of the group's file.
+func (a Admin) decommissionInKafka(ctx context.Context, result *Remains) error {
+	g := result.Group
+	params, err := a.Home.Params(g.Process, g.Name)
+	if err != nil || !a.Home.Replicats().Has(g.Name) {
+		return err
+	}
+	result.Left = append(result.Left, "its topics, and that of the checkpoints")
+	return a.remove([]removal{
+		{"its checkpoint in Kafka", func() error { return replicat.Forget(ctx, a.replicat(g.Name), params) }},
+		{"the group in this home", func() error { return a.forget(g) }},
+	}, "Nothing will then tell which transactions the topics have.", result)
 }
 
 func partition[T any](all []T, is func(T) bool) (those, others []T) {

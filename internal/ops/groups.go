@@ -55,9 +55,10 @@ func (a Admin) Delete(ctx context.Context, g Group) error {
 	}
 	return a.locked(ctx, g.Name, func() error {
 		loss := fmt.Sprintf("%s loses its checkpoint, so its trails cannot be continued.", g)
-		if g.Process == paramfile.Path {
+		switch g.Process {
+		case paramfile.Path:
 			loss = g.String() + " no longer keeps what it has not delivered from being purged."
-		} else if g.Process == paramfile.Replicat {
+		case paramfile.Replicat:
 			r, _ := a.Home.Replicats().Load(g.Name) // a damaged record can be deleted too
 			if loss = g.String() + " no longer keeps its trail's files from being purged."; r.TrailID != "" {
 				loss += fmt.Sprintf(" Its checkpoint stays in the target's %s, which DECOMMISSION would remove too.", r.Table)

@@ -36,6 +36,7 @@ type Process struct {
 	Pump, Passthru, Decrypt bool
 	// SourceOnly is a parameter of the file that no pump can heed, if it has any.
 	SourceOnly string
+	Kafka      Kafka
 	// These are zero unless they are set.
 	MaxRate, MaxMegabytesPerSecond, MaxMegabytes, CheckpointSeconds, CheckpointRecords int
 
