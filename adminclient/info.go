@@ -146,8 +146,8 @@ func (c *Client) showGroup(h ops.Health) {
 
 func (c *Client) showDeliveries(h ops.Health) {
 	for _, t := range h.Trails {
-		if t.To != "" {
-			c.field("Delivered", "to %s, up to seqno %d, RBA %d", t.To, t.Delivered.Seq, t.Delivered.Offset)
+		if t.Delivered != nil {
+			c.field("Delivered", "%s", describeDelivery(t))
 		}
 	}
 }

@@ -90,7 +90,9 @@ func showStatus(c *Client, a *answer) {
 		doing = "At EOF"
 	}
 	if c.say("%s (PID %d)\n  Current status: %s", a.Group, s.PID, doing); a.Group != ops.Manager {
-		c.say("  Current position: %s\n  Transactions in this run: %d", s.Position, s.Transactions)
+		if c.say("  Current position: %s", s.Position); a.Process != paramfile.Path {
+			c.say("  Transactions in this run: %d", s.Transactions)
+		}
 	}
 }
 
@@ -155,6 +157,9 @@ func readStats(args *syntax.Args) action {
 		}
 		if a.Status.SentBytes > 0 || a.Process == paramfile.Path {
 			if c.say("\nSent in this run: %d bytes.", a.Status.SentBytes); len(a.Stats.Tables) == 0 {
+				if periods != nil || !tables.IsZero() || request.Verb == control.ResetStats {
+					c.admin.Log.Warn("the options have no effect: what is shipped as it is has only this one count", "group", a.Name)
+				}
 				return
 			}
 		}

@@ -2,10 +2,12 @@ package adminclient
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
@@ -64,23 +66,31 @@ func readDeleteTrail(remote bool) func(*syntax.Args) action {
 	}
 }
 
-func readInfoTrail(args *syntax.Args) action {
-	prefix := "*"
-	if args.More() {
-		prefix = args.Text("a trail prefix")
-	}
-	return func(_ context.Context, c *Client) error {
-		trails, err := c.admin.Trails(prefix)
-		for _, t := range trails {
-			c.say("%20s: %s\n%20s: %s\n%20s: %d\n%20s: %d\n%20s: %dM\n%20s: %d, with %d MB\n", "Extract Trail", t.Prefix, "Extract", strings.ToUpper(t.Extract),
-				"Seqno", t.Seq, "RBA", t.Offset, "File Size", t.Megabytes, "Files", t.Disk.Files, t.Disk.Bytes>>20)
-			if t.To != "" {
-				c.say("%20s: %s, up to seqno %d, RBA %d\n", "Delivered", t.To, t.Delivered.Seq, t.Delivered.Offset)
-			}
+func readInfoTrail(remote bool) func(*syntax.Args) action {
+	return func(args *syntax.Args) action {
+		prefix := "*"
+		if args.More() {
+			prefix = args.Text("a trail prefix")
 		}
-		list(c, trails)
-		return err
+		return func(_ context.Context, c *Client) error {
+			trails, err := c.admin.Trails(prefix, remote)
+			for _, t := range trails {
+				c.say("%20s: %s\n%20s: %s\n%20s: %d\n%20s: %d\n%20s: %dM\n%20s: %d, with %d MB", "Extract Trail", t.Prefix, "Extract", strings.ToUpper(t.Extract),
+					"Seqno", t.Seq, "RBA", t.Offset, "File Size", t.Megabytes, "Files", t.Disk.Files, t.Disk.Bytes>>20)
+				if t.Delivered != nil {
+					c.say("%20s: %s", "Delivered", describeDelivery(t.Trail))
+				}
+				c.say("")
+			}
+			list(c, trails)
+			return err
+		}
 	}
+}
+
+func describeDelivery(t ops.Trail) string {
+	d := t.Delivered
+	return fmt.Sprintf("to %s, from %s up to seqno %d, RBA %d; %d bytes wait", d.To, t.Prefix, d.Seq, d.Offset, d.Waiting)
 }
 
 func readPurgeTrail(args *syntax.Args) action {

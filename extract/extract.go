@@ -192,7 +192,7 @@ func (c *capture) configure() (err error) {
 
 func (c *capture) checkKeys() error {
 	if c.params.Running.Decrypt && c.saved.Upstream == nil {
-		return fmt.Errorf("%s: DECRYPTTRAIL is for a Replicat or a pump, and %s reads a database: remove the line", c.params.Name, c.group)
+		return fmt.Errorf("DECRYPTTRAIL is for a Replicat or a pump, and %s reads a database: remove the line from %s or GLOBALS", c.group, c.params.Name)
 	}
 	for _, out := range c.params.Running.Outputs {
 		if out.Key == "" {

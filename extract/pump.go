@@ -48,7 +48,7 @@ func (c *capture) checkPump() error {
 
 // pumpAll makes one attempt.
 func (c *capture) pumpAll(ctx context.Context) error {
-	p := &pump{capture: c, upstream: c.saved.Upstream, files: home.ReadBy(c.params, c.home.Files(c.saved.Upstream.Trail)), at: c.saved.Upstream.At}
+	p := &pump{capture: c, upstream: c.saved.Upstream, files: home.ReadBy(c.params, c.home.FilesWhile(ctx, c.saved.Upstream.Trail)), at: c.saved.Upstream.At}
 	p.watch = growth.Of(p.files, c.log)
 	defer p.watch.Close()
 	defer c.sorter.disconnect()
@@ -104,7 +104,7 @@ func (p *pump) begin(ctx context.Context) error {
 	if after := p.after(); !after.IsZero() && p.trails[0].Last().ID.IsZero() {
 		info.Source.Since = after
 	}
-	p.upstream.Whole = false
+	p.upstream.Passthru = false
 	return cmp.Or(p.startTrails(info.Source), p.checkpoint())
 }
 
@@ -199,7 +199,7 @@ func (p *pump) vet(seq uint32) error {
 	}
 	head, err := p.files.Head(seq)
 	for i, out := range p.params.Running.Outputs {
-		if head.Key != "" && out.Key == "" && !out.Plain {
+		if head.KeyID != "" && out.Key == "" && !out.Plain {
 			return fmt.Errorf("%s is encrypted, and %s would not be: put ENCRYPTTRAIL above it in %s or, if that is meant, NOENCRYPTTRAIL", p.files.Path(seq), p.params.Trails[i], p.params.Name)
 		}
 	}

@@ -98,7 +98,7 @@ func (c *capture) passThrough(ctx context.Context) error {
 			c.saved.Trails[i].Delivered = s.State().Delivery
 		}
 		if !least.Position.IsZero() {
-			up.Whole, up.TrailID, up.At, up.Begin = true, least.TrailID, least.At, home.Start{}
+			up.Passthru, up.TrailID, up.At, up.Begin = true, least.TrailID, least.At, home.Start{}
 			c.saved.Position, c.saved.Committed = least.Position, least.Committed
 		}
 		c.saved.Run.Checkpoint(least.Lag)
@@ -118,20 +118,37 @@ func (c *capture) firstFile() (uint32, error) {
 		return 0, fmt.Errorf("PASSTHRU sends files of this machine, and %s is in a bucket: remove PASSTHRU", up.Trail)
 	case up.Begin.IsZero():
 		return up.At.Seq, nil
-	case up.Whole:
+	case up.Passthru:
 		return 0, fmt.Errorf("a copy can have no gap, so under PASSTHRU %s cannot skip %s: remove PASSTHRU and give it a new RMTTRAIL, or add a new pump", c.group, up.Begin.Skips())
 	default:
-		after, err := home.FirstCommit(files, up.Begin.InTrail())
-		if errors.Is(err, trail.ErrEnd) {
-			after, err = home.LastCommit(files)
-		} else {
-			after = after.Previous()
-		}
-		if err != nil || after.IsZero() {
-			return 0, err
-		}
-		return files.FirstNeeded(after)
+		return c.fileAfter(files, up.Begin)
 	}
+}
+
+// fileAfter refuses a start inside a file, whose earlier transactions would be sent too.
+func (c *capture) fileAfter(files trail.Files, begin home.Start) (uint32, error) {
+	after, err := home.FirstCommit(files, begin.InTrail())
+	if after = after.Previous(); errors.Is(err, trail.ErrEnd) {
+		after, err = home.LastCommit(files)
+	}
+	if err != nil || after.IsZero() {
+		return 0, err
+	}
+	seq, err := files.FirstNeeded(after)
+	if err != nil {
+		return 0, err
+	}
+	start, err := files.Before(trail.Position{Seq: seq})
+	if err != nil {
+		return 0, err
+	}
+	first, err := home.FirstCommit(files, trail.After(start))
+	if err == nil && first.Compare(after) <= 0 {
+		return 0, fmt.Errorf("PASSTHRU sends whole files, so %s cannot skip %s: run ALTER EXTRACT %[1]s, EXTSEQNO %[3]d, and start its Replicat with AFTERCSN %s", c.group, begin.Skips(), seq, after)
+	} else if errors.Is(err, trail.ErrEnd) {
+		err = nil
+	}
+	return seq, err
 }
 
 // onlySelected keeps PASSTHRU from sending a table that a trail's statements leave out. It is nil if they leave out none.

@@ -71,11 +71,11 @@ func (c *capture) validateTrails(ctx context.Context, order func() error) (findi
 		if s == nil {
 			continue
 		}
-		info := trail.Info{ID: c.saved.Trails[i].ID}
+		id := c.saved.Trails[i].ID
 		if c.params.Running.Passthru {
-			info, _ = c.home.Files(c.saved.Upstream.Trail).Describe() // it may have no file yet
+			s.Files, id = c.home.Files(c.saved.Upstream.Trail), ""
 		}
-		findings = append(findings, finding.In(s.Probe(ctx, info.ID))...)
+		findings = append(findings, finding.In(s.Probe(ctx, id))...)
 	}
 	if c.saved.Upstream != nil {
 		findings = append(findings, finding.In(c.home.CheckTrailExists(c.saved.Upstream.Trail))...)

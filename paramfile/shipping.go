@@ -3,6 +3,7 @@ package paramfile
 import (
 	"cmp"
 	"net/netip"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -26,7 +27,7 @@ var shippingParameters = []keyword{
 		help: "Whether the trails that are named after it are [encrypted](encryption.md)."},
 	{names: "DECRYPTTRAIL", arguments: "[AES256]", read: readDecrypt,
 		help: "Refuses a file that is not encrypted. One that is needs only its key."},
-	{names: "MASTERKEYNAME", arguments: "name", byDefault: rule.DefaultKey, read: func(p *parser, args *syntax.Args) { p.shipping.keyName = args.KeyName() },
+	{names: "MASTERKEYNAME", arguments: "name", byDefault: rule.DefaultKey, read: readDefaultKey,
 		help: "The key of a later ENCRYPTTRAIL that names none. It suits GLOBALS."},
 	ignored("a trail's blocks are always compressed, and travel over TLS unless they stay on this machine", "RMTHOSTOPTIONS"),
 }
@@ -99,6 +100,12 @@ func readPassthru(p *parser, args *syntax.Args) {
 	}
 }
 
+func readDefaultKey(p *parser, args *syntax.Args) {
+	if p.shipping.keyName = args.KeyName(); p.shipping.next.Key == rule.DefaultKey {
+		args.Failf("MASTERKEYNAME holds only for an ENCRYPTTRAIL after it: move it up")
+	}
+}
+
 // readCipher returns any KEYNAME.
 func readCipher(p *parser, args *syntax.Args) (name string) {
 	for args.More() {
@@ -132,10 +139,12 @@ const (
 	sourceOnly    = "TRANLOGOPTIONS INITIALLOADOPTIONS SOURCEISTABLE SOURCEISFILE CACHEMGR"
 )
 
+func inGlobals(place *Finding) bool { return filepath.Base(place.File) == "GLOBALS" }
+
 func (p *parser) concludeShipping() {
 	s := &p.shipping
 	for keyword := range strings.FieldsSeq(sourceOnly) {
-		if place := p.honoured[keyword]; place != nil && p.heading != nil && place.File == p.heading.File {
+		if place := p.honoured[keyword]; place != nil && !inGlobals(place) {
 			p.Running.SourceOnly = keyword
 		}
 	}
@@ -160,10 +169,10 @@ func (p *parser) concludeShipping() {
 	}
 	for keyword, place := range p.honoured {
 		switch {
-		case slices.Contains(strings.Fields(passthruHeeds), keyword) || place.File != s.passthru.File:
+		case slices.Contains(strings.Fields(passthruHeeds), keyword):
 		case keyword == "END" || keyword == "DECRYPTTRAIL" || keyword == "DDL" && len(p.DDL.Includes)+len(p.DDL.Excludes) > 0:
 			p.add(place, syntax.Invalid, "PASSTHRU sends every change as it is, whatever %s says: remove one of the two", keyword)
-		default:
+		case !inGlobals(place):
 			p.add(place, syntax.Ignored, "%s has no effect: PASSTHRU sends files as they are", keyword)
 		}
 	}

@@ -36,6 +36,8 @@ func TestShippingThatWouldNotDoAsItSaysIsPointedOut(t *testing.T) {
 		pump + "TABLE a.b, COLSEXCEPT (card);": "invalid PASSTHRU sends every change",
 		pump + "IGNOREDELETES\nTABLE a.b;":     "invalid PASSTHRU sends every change",
 		pump + "END RUNTIME":                   "invalid PASSTHRU sends every change",
+		pump + "INCLUDE lib":                   "invalid PASSTHRU sends every change",
+		"ENCRYPTTRAIL\nMASTERKEYNAME a":        "move it up",
 		pump + "MAXRATE 5":                     "ignored MAXRATE has no effect",
 		pump + "EXTTRAIL b":                    "invalid PASSTHRU only sends",
 		pump + "TABLE a.b;\nNOPASSTHRU":        "unsupported PASSTHRU holds for the whole pump",
@@ -44,7 +46,7 @@ func TestShippingThatWouldNotDoAsItSaysIsPointedOut(t *testing.T) {
 		"EXTRACT x\nRMTHOST h:7809":            "invalid expected a host's name",
 		"EXTRACT x\nSOURCEDB d\nEXTTRAIL a\nENCRYPTTRAIL\nTABLE a.b;": "invalid ENCRYPTTRAIL holds only for the trails after it",
 	} {
-		if got := strings.Join(check(t, "x.prm", text), "\n"); !strings.Contains(got, want) || want == "" && got != "" {
+		if got := strings.Join(check(t, "x.prm", text, "lib", "END RUNTIME"), "\n"); !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%q gave %q, want %q", text, got, want)
 		}
 	}

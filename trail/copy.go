@@ -15,14 +15,17 @@ type Head struct {
 	Seq uint32 `json:"seq"`
 	// Sum differs between two files that were written under one name.
 	Sum uint32 `json:"sum"`
-	// Key names the one that the file is encrypted with, if any.
-	Key string `json:"key,omitempty"`
+	// PreviousEnd is the length of the file before it, or zero in a trail's first.
+	PreviousEnd int64 `json:"previous_end,omitempty"`
+	// These are of the key that it is encrypted with, if any.
+	KeyName string `json:"key_name,omitempty"`
+	KeyID   string `json:"key_id,omitempty"`
 }
 
 func (h *header) head() Head {
-	head := Head{Info: h.Info, Seq: h.Seq, Sum: h.crc}
+	head := Head{Info: h.Info, Seq: h.Seq, Sum: h.crc, PreviousEnd: h.PreviousEnd}
 	if e := h.Encryption; e != nil {
-		head.Key = e.KeyName + " (" + e.KeyID + ")"
+		head.KeyName, head.KeyID = e.KeyName, e.KeyID
 	}
 	return head
 }
@@ -66,7 +69,7 @@ type Piece struct {
 	Trail string // its ID
 	At    Position
 	Bytes []byte
-	// Final is set if the file ends with them for good, and Full if more bytes of it are waiting.
+	// Final is set if the file ends with them for good, and Full if more of it may be waiting.
 	Final, Full bool
 	// Last is the last commit up to their end, and Latest the highest commit time.
 	Last   CommitID
@@ -84,7 +87,7 @@ const pieceSize = 4 << 20
 // Copier reads a trail's files as they grow, for a copy that is to equal them byte for
 // byte. It hands out nothing that is damaged, or that a crash could yet take back.
 type Copier struct {
-	// Layouts, if it is set, is shown each layout before its bytes are handed out. Only that needs a key.
+	// Layouts, if it is set, is shown each layout of a file before any bytes that follow it are handed out. Only that needs a key.
 	Layouts func(*Table) error
 
 	files  Files
@@ -150,9 +153,9 @@ func (c *Copier) open() error {
 		return err
 	}
 	for c.cursor.offset < c.at.Offset && !c.cursor.atEnd() && err == nil {
-		_, _, err = c.cursor.step()
+		_, _, err = c.block()
 	}
-	if err != nil && !errors.Is(err, ErrEnd) {
+	if err != nil && !errors.Is(err, ErrEnd) && !errors.Is(err, errFileEnd) {
 		return err
 	}
 	if _, err := c.cursor.file.read(max(c.at.Offset-1, 0), 1); err != nil || c.at.Offset > 0 && c.cursor.offset != c.at.Offset && !c.cursor.atEnd() {
@@ -193,17 +196,23 @@ func (c *Copier) takeBlock(p *Piece) error {
 		}
 		return err
 	}
-	b, payload, err := c.cursor.block()
+	b, payload, err := c.block()
 	if errors.Is(err, errFileEnd) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	p.Bytes = append(b.appendHeader(p.Bytes, c.cursor.file.salt), payload...)
-	if p.Final = b.kind == kindStop || b.kind == kindRollover; c.Layouts == nil || b.flags&hasLayouts == 0 {
-		return nil
+	p.Final = b.kind == kindStop || b.kind == kindRollover
+	return nil
+}
+
+func (c *Copier) block() (block, []byte, error) {
+	b, payload, err := c.cursor.block()
+	if err == nil && c.Layouts != nil && b.flags&hasLayouts != 0 {
+		err = c.showLayouts(b, payload)
 	}
-	return c.showLayouts(b, payload)
+	return b, payload, err
 }
 
 func (c *Copier) showLayouts(b block, payload []byte) error {

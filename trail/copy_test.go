@@ -88,9 +88,12 @@ func TestACopierStopsAtDamageAndAtACopyThatIsAhead(t *testing.T) {
 }
 
 func TestACopierShowsLayoutsBeforeTheirBytes(t *testing.T) {
-	c := NewCopier(encryptedFiles(t), Position{})
-	defer c.Close()
-	c.Layouts = func(table *Table) error { return errors.New(table.Name.String()) }
-	_, err := c.Next()
-	wantError(t, err, "shop.items")
+	files := encryptedFiles(t)
+	for _, offset := range []int{0, len(contents(t, files.Path(0))) - blockHeaderSize - tagSize} {
+		c := NewCopier(files, Position{Offset: int64(offset)})
+		c.Layouts = func(table *Table) error { return errors.New(table.Name.String()) }
+		_, err := c.Next()
+		wantError(t, err, "shop.items")
+		c.Close()
+	}
 }

@@ -90,8 +90,8 @@ func splitName(name string) (prefix string, seq uint32, ok bool) {
 	return name[:cut], uint32(n), err == nil
 }
 
-// Whole returns the trail of which Find has found one file.
-func (f Files) Whole() Files {
+// WithNeighbours returns the trail of which Find has found one file.
+func (f Files) WithNeighbours() Files {
 	f.only = ""
 	return f
 }

@@ -52,7 +52,7 @@ func (c *logdumpCommand) Run(ctx context.Context, env environment) (err error) {
 		Filter: logdump.Filter{Values: c.Value, Columns: c.Where}, Start: trail.After(c.After.ID), Stops: c.Until.reachedBy, Limit: int(c.Limit),
 		Uncommitted: c.Uncommitted, Follow: c.Follow, Count: c.Count, JSON: c.JSON, Out: os.Stdout, Log: env.log,
 	}
-	if o.Files, err = home.Home(env.home).Find(c.Trail); err != nil {
+	if o.Files, err = home.Home(env.home).Find(ctx, c.Trail); err != nil {
 		return err
 	}
 	if c.Verify {

@@ -38,7 +38,7 @@ func (c *replayCommand) Validate() error {
 }
 
 func (c *replayCommand) Run(ctx context.Context, env environment) error {
-	opts, err := c.options(home.Home(env.home))
+	opts, err := c.options(ctx, home.Home(env.home))
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (c *replayCommand) Run(ctx context.Context, env environment) error {
 	return err
 }
 
-func (c *replayCommand) options(h home.Home) (opts replicat.ReplayOptions, err error) {
+func (c *replayCommand) options(ctx context.Context, h home.Home) (opts replicat.ReplayOptions, err error) {
 	opts = replicat.ReplayOptions{Home: string(h), To: paramfile.Database{Address: c.To}, After: replicat.Point(c.After), Until: replicat.Point(c.Until)}
 	for _, p := range c.Tables {
 		opts.Tables = append(opts.Tables, p.Pattern)
@@ -76,7 +76,7 @@ func (c *replayCommand) options(h home.Home) (opts replicat.ReplayOptions, err e
 			return opts, err
 		}
 	}
-	opts.Trail, err = h.Find(c.Trail)
+	opts.Trail, err = h.Find(ctx, c.Trail)
 	return opts, err
 }
 

@@ -24,6 +24,7 @@ type Archive struct {
 	store    *store
 	from     trail.Files
 	// objects are those of the file in hand.
+	file    string
 	objects []object
 }
 
@@ -41,24 +42,33 @@ func (a *Archive) keyOf(seq uint32) string { return fmt.Sprintf("%s%09d", a.key,
 func (a *Archive) End(ctx context.Context) (head trail.Head, end int64, err error) {
 	files := At(ctx, a.url)
 	seqs, err := files.List()
-	if a.objects = nil; err != nil || len(seqs) == 0 {
-		return head, 0, err
-	}
-	last := seqs[len(seqs)-1]
-	if head, err = files.Head(last); err == nil {
-		a.objects, err = a.store.objectsOf(ctx, a.keyOf(last))
-	}
-	for o, found := covering(a.objects, 0); found; o, found = covering(a.objects, end) {
-		end = o.end
+	for i := len(seqs) - 1; i >= 0 && err == nil && end == 0; i-- { // one whose beginning has expired is sent again
+		err = a.turnTo(ctx, seqs[i])
+		for o, found := covering(a.objects, 0); found; o, found = covering(a.objects, end) {
+			end = o.end
+		}
+		if end > 0 {
+			head, err = files.Head(seqs[i])
+		}
 	}
 	return head, end, err
+}
+
+func (a *Archive) turnTo(ctx context.Context, seq uint32) (err error) {
+	a.file = a.keyOf(seq)
+	a.objects, err = a.store.objectsOf(ctx, a.file)
+	return err
 }
 
 // Put reports whether the bucket now has all up to the piece's end. It puts off
 // one that has more behind it, since the file may then go up in one.
 func (a *Archive) Put(ctx context.Context, p *trail.Piece) (delivered bool, err error) {
 	file := a.keyOf(p.At.Seq)
-	a.objects = slices.DeleteFunc(a.objects, func(o object) bool { return o.file != file })
+	if file != a.file || p.At.Offset == 0 {
+		if err := a.turnTo(ctx, p.At.Seq); err != nil {
+			return false, err
+		}
+	}
 	next := object{key: file, file: file, end: p.End().Offset}
 	if p.Full {
 		return false, nil

@@ -101,7 +101,7 @@ func (s *store) explain(key string, err error) error {
 	case dial.IsRefusal(err):
 		return fmt.Errorf("%s: %w: check AWS_ENDPOINT_URL and AWS_CA_BUNDLE", where, err)
 	case answer.StatusCode == 0, answer.StatusCode >= 500, answer.StatusCode == http.StatusTooManyRequests, answer.Code == "RequestTimeout", answer.Code == "ExpiredToken":
-		return fmt.Errorf("%w: %s: %w", session.ErrInterrupted, where, err)
+		return fmt.Errorf("%w: %s: %s", session.ErrInterrupted, where, err.Error())
 	}
 	return fmt.Errorf("%s: %w", where, err)
 }

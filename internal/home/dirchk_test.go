@@ -107,7 +107,7 @@ func TestVersion1PathsAndPumpsOpenWhole(t *testing.T) {
 	})
 	checkRecord(t, h.Extracts(), "pshop", Extract{
 		Trails:   []Trail{{Prefix: Outbox("pshop", "dirdat/rt"), ID: "7e2f5a8d", Megabytes: 500, Remote: "dirdat/rt", Delivered: delivered}},
-		Position: position, Upstream: &Upstream{Trail: "dirdat/sa", TrailID: "0b6f1c9e", At: at, Begin: Start{After: position}, Whole: true},
+		Position: position, Upstream: &Upstream{Trail: "dirdat/sa", TrailID: "0b6f1c9e", At: at, Begin: Start{After: position}, Passthru: true},
 	})
 }
 

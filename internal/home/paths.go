@@ -40,8 +40,8 @@ type Upstream struct {
 	At      trail.Position `json:"at,omitzero"`
 	// Begin is where it has been told to start, until it has got there.
 	Begin Start `json:"begin,omitzero"`
-	// Whole is set if it last ran under PASSTHRU, so that the deliveries of its trails are of this one.
-	Whole bool `json:"whole,omitempty"`
+	// Passthru is set if it last ran under PASSTHRU, so that the deliveries of its trails are of this one.
+	Passthru bool `json:"passthru,omitempty"`
 }
 
 // Paths returns the DISTPATHs' records.

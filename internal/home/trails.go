@@ -15,17 +15,20 @@ import (
 )
 
 // Files returns the trail at a prefix of a parameter or command, or in a bucket, with the home's keys.
-func (h Home) Files(prefix string) trail.Files {
+func (h Home) Files(prefix string) trail.Files { return h.FilesWhile(context.Background(), prefix) }
+
+// FilesWhile is Files for a reader that must not wait for a silent bucket when ctx ends.
+func (h Home) FilesWhile(ctx context.Context, prefix string) trail.Files {
 	if bucket.IsURL(prefix) {
-		return bucket.At(context.Background(), prefix).WithKeys(h)
+		return bucket.At(ctx, prefix).WithKeys(h)
 	}
 	return trail.At(h.Path(prefix)).WithKeys(h)
 }
 
-// Find is Files for an existing trail, which a folder or a file may name too.
-func (h Home) Find(path string) (files trail.Files, err error) {
+// Find is FilesWhile for an existing trail, which a folder or a file may name too.
+func (h Home) Find(ctx context.Context, path string) (files trail.Files, err error) {
 	if bucket.IsURL(path) {
-		files, err = bucket.Find(context.Background(), path)
+		files, err = bucket.Find(ctx, path)
 	} else {
 		files, err = trail.Find(h.Path(path))
 	}

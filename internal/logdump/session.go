@@ -84,7 +84,7 @@ func (s *Session) note(format string, args ...any) {
 
 // open takes a file's neighbours too, since a transaction may begin or end in them.
 func (s *Session) open(path string) error {
-	files, err := s.home.Find(path)
+	files, err := s.home.Find(context.Background(), path)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (s *Session) open(path string) error {
 		return err
 	}
 	if s.oneFile = files.Path(seqs[0]) == s.home.Files(path).String(); s.oneFile {
-		files = files.Whole()
+		files = files.WithNeighbours()
 	}
 	s.printer.files = files
 	return s.goToFile(seqs[0])
@@ -225,8 +225,8 @@ func (s *Session) showHeader() error {
 	s.printer.line("File %d of trail %s", s.seq, info.ID)
 	s.printer.line("    source: database %s of %s %s, system %s, encoding %s", from.Database, from.Kind, from.Version, from.System, from.Encoding)
 	s.printer.line("    slot: %s (%s), since %s", from.Slot, from.Plugin, from.Since)
-	if info.Key != "" {
-		s.printer.line("    encrypted with key %s", info.Key)
+	if info.KeyID != "" {
+		s.printer.line("    encrypted with key %s (%s)", info.KeyName, info.KeyID)
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (m *mover) keepHouse(ctx context.Context, starving bool) error {
 	if _, err := m.admin.PurgeTrail(ctx, rule.Purge{Trails: m.trail()}); err != nil {
 		return err
 	}
-	trails, err := m.admin.Trails(m.trail())
+	trails, err := m.admin.Trails(m.trail(), false)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (a Admin) CatchUp(ctx context.Context, replicat string) error {
 // atWork returns what keeps a chain from catching up.
 func (a Admin) atWork(ctx context.Context, c chain) error {
 	if c.extract.Name == "" {
-		return fmt.Errorf("no Extract of this home writes the trail of %s, so it is not known what that has yet to get", c.replicat)
+		return fmt.Errorf("no Extract of this home writes the trail of %s straight from its source, so it is not known what that has yet to get", c.replicat)
 	}
 	_, err := a.working(ctx, c.replicat)
 	if err == nil && !a.hasLoaded(c.extract) {

@@ -45,7 +45,7 @@ func (a Admin) Compare(ctx context.Context, replicat string, opts compare.Option
 }
 
 // ErrNoSource is Compare's for a Replicat whose source only the caller can know.
-var ErrNoSource = errors.New("no Extract of this home writes the Replicat's trail")
+var ErrNoSource = errors.New("no Extract of this home writes the Replicat's trail straight from its source")
 
 func (a Admin) pipelineOf(replicat string) (p compare.Pipeline, err error) {
 	c, err := a.chainOf(replicat)

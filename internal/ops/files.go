@@ -22,7 +22,9 @@ import (
 // ParamsText returns a parameter file as it is, with *** for what may be a password.
 func (a Admin) ParamsText(name string) (string, error) {
 	file, err := os.Open(a.Home.ParamsPath(name))
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && a.Home.Paths().Has(name) {
+		return "", errNoFile(name)
+	} else if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("there is no file %s yet: EDIT PARAMS %s starts it", a.Home.ParamsPath(name), name)
 	}
 	if err != nil {
@@ -33,8 +35,15 @@ func (a Admin) ParamsText(name string) (string, error) {
 	return syntax.Masked(text), err
 }
 
+func errNoFile(path string) error {
+	return fmt.Errorf("%s is a DISTPATH, which has no parameter file and discards nothing: see INFO and ALTER DISTPATH", path)
+}
+
 // DiscardPath returns where a group's parameters put its discard file.
 func (a Admin) DiscardPath(g Group) (string, error) {
+	if g.Process == paramfile.Path {
+		return "", errNoFile(g.Name)
+	}
 	params, err := paramfile.Load(string(a.Home), a.Home.ParamsPath(g.Name))
 	if err != nil {
 		return "", err
@@ -119,7 +128,7 @@ func (a Admin) template(name string) ([]byte, error) {
 	case name == home.Manager || name == "globals":
 		kind = name
 	case a.Home.Paths().Has(name):
-		return nil, fmt.Errorf("%s is a DISTPATH, which has no parameter file: use ALTER DISTPATH", name)
+		return nil, errNoFile(name)
 	case a.Home.IsPump(name):
 		kind, prefix = "pump", "dirdat/rt"
 		if e, err := a.Home.Extracts().Load(name); err == nil && len(e.Trails) > 0 {

@@ -64,7 +64,8 @@ func (a Admin) Delete(ctx context.Context, g Group) error {
 				loss += fmt.Sprintf(" Its checkpoint stays in the target's %s, which DECOMMISSION would remove too.", r.Table)
 			}
 		}
-		if err := a.Approve(loss); err != nil {
+		e, _ := a.Home.Extracts().Load(g.Name) // it may be none, or damaged
+		if err := a.giveUp(e.Trails, loss); err != nil {
 			return err
 		}
 		if a.Home.Registrations().Has(g.Name) {

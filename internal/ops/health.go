@@ -101,8 +101,7 @@ func (a Admin) glance(ctx context.Context, g Group) Health {
 func (a Admin) inspect(ctx context.Context, h *Health) {
 	for i := range h.Trails {
 		t := &h.Trails[i]
-		var err error
-		if t.Disk, err = a.diskOf(t.Prefix); err != nil {
+		if err := a.measure(t); err != nil {
 			h.warnf("trail %s: %v", t.Prefix, err)
 		} else if t.Disk.inDanger(t.Megabytes) {
 			h.warnf("the disk of trail %s has only %s free: make room, or see PURGEOLDEXTRACTS", t.Prefix, size(t.Disk.Free))

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -66,6 +68,9 @@ func (a Admin) ExportKeys(name, path string) (int, error) {
 	if own = slices.DeleteFunc(own, func(m home.MasterKey) bool { return m.Name != name }); err != nil || len(own) == 0 {
 		return 0, cmp.Or(err, a.noKey(name))
 	}
+	if _, err := os.Stat(filepath.Dir(a.Home.Path(path))); err != nil || a.Home.SamePath(path, "dircrd/keys.json") {
+		return 0, fmt.Errorf("%s is the store itself, or in no folder that exists: name a file elsewhere, without ~", a.Home.Path(path))
+	}
 	earlier, err := home.ReadKeys(a.Home.Path(path))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, fmt.Errorf("%s exists, and is no export of keys: name another file", path)
@@ -104,6 +109,9 @@ func (a Admin) DeleteKey(ctx context.Context, id string) error {
 	if err != nil || i < 0 {
 		return cmp.Or(err, fmt.Errorf("no key has the id %s: INFO MASTERKEY shows each one's", id))
 	}
+	if current, _ := a.Home.CurrentKey(all[i].Name); current == all[i] && slices.ContainsFunc(all, func(k trail.Key) bool { return k.Name == current.Name && k != current }) {
+		return fmt.Errorf("%s is the current key, and an earlier one would take its place: run RENEW MASTERKEY %s first", current, current.Name)
+	}
 	if err := a.checkUnused(all[i]); err != nil {
 		return err
 	}
@@ -124,7 +132,7 @@ func (a Admin) checkUnused(key trail.Key) error {
 			seqs, unlisted := files.List()
 			err = cmp.Or(err, unlisted)
 			for _, seq := range seqs {
-				if head, _ := files.Head(seq); head.Key == key.String() { // one that cannot be read needs no key
+				if head, _ := files.Head(seq); head.KeyID == key.ID() { // one that cannot be read needs no key
 					return fmt.Errorf("%s is encrypted with that key: RENEW MASTERKEY %s, and delete it when such files have been purged", files.Path(seq), key.Name)
 				}
 			}

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/trailgate/trailgate/internal/bucket"
+	"github.com/trailgate/trailgate/internal/dial"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/ship"
@@ -25,6 +27,9 @@ const defaultDelay = 5
 // settlePath checks what a command has said of a path, and spells its trail and target in full.
 func settlePath(p *home.Path) error {
 	if u, err := url.Parse(p.Trail); err == nil && u.Scheme == "trail" {
+		if own, _ := os.Hostname(); !dial.IsLoopback(u.Hostname()) && !strings.EqualFold(u.Hostname(), own) {
+			return fmt.Errorf("a path sends a trail of its own home, whatever %s is: write the SOURCE as %s", u.Hostname(), ship.PrefixIn(u))
+		}
 		p.Trail = ship.PrefixIn(u)
 	}
 	if strings.Contains(p.Trail, "://") || p.Trail == "" {
@@ -94,8 +99,7 @@ func (a Admin) validatePath(ctx context.Context, g Group) error {
 		if err = cmp.Or(err, a.Home.CheckTrailExists(p.Trail)); err != nil {
 			return err
 		}
-		info, _ := s.Files.Describe() // it may have no file yet
-		return s.Probe(ctx, info.ID)
+		return s.Probe(ctx, "")
 	})
 }
 
@@ -124,7 +128,7 @@ func (a Admin) MovePump(ctx context.Context, group string, p Place) (start home.
 		switch {
 		case up == nil:
 			return fmt.Errorf("%s reads a database, which has no files: give BEGIN, LSN or EOF", group)
-		case up.Whole:
+		case up.Passthru:
 			return fmt.Errorf("%s has run under PASSTHRU, and a copy can have no gap: add a new pump, with a new RMTTRAIL", group)
 		case p.File != nil && !p.InFile:
 			p.File = &trail.Position{Seq: up.At.Seq, Offset: p.File.Offset}
@@ -167,7 +171,7 @@ func (a Admin) neededBySenders(prefix string) (needed uint32, read bool, err err
 			first = delivered(p.Delivered, p.FirstSeq)
 		case up == nil || !a.Home.SamePath(up.Trail, prefix):
 			continue
-		case up.Whole:
+		case up.Passthru:
 			first = delivered(home.Delivery{TrailID: up.TrailID, At: up.At}, 0)
 		default:
 			first, err = neededBy(files, home.Replicat{TrailID: up.TrailID, Position: e.Position})

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trailgate/trailgate/internal/bucket"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
@@ -39,6 +40,9 @@ func (a Admin) prefixes(r rule.Purge) (all []string, err error) {
 
 // PurgeTrail is Purge for the trails of one rule, within the Manager's rules for them.
 func (a Admin) PurgeTrail(ctx context.Context, r rule.Purge) ([]string, error) {
+	if bucket.IsURL(r.Trails) {
+		return nil, errors.New("files in a bucket are not purged: use the bucket's own rules")
+	}
 	params, err := a.Home.Params(paramfile.Manager, home.Manager)
 	if err != nil {
 		return nil, err

@@ -33,8 +33,10 @@ func (a Admin) Reload(ctx context.Context, extracts rule.Groups, pattern paramfi
 		return nil, err
 	}
 	for _, g := range groups {
-		if !a.captures(g) {
+		if !a.captures(g) && extracts.IsWildcard() {
 			continue
+		} else if !a.captures(g) {
+			return nil, fmt.Errorf("%s is a pump, which cannot load: name the Extract on the database", g.Name)
 		}
 		var tables []home.Pending
 		err := a.withParams(g, func(params *paramfile.File) error {

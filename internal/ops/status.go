@@ -52,11 +52,20 @@ type Trail struct {
 	Seq       uint32 `json:"seqno"`
 	Offset    int64  `json:"rba"`
 	Megabytes int    `json:"megabytes,omitempty"`
-	// To is where it is shipped: a path's URL, or an RMTTRAIL's prefix. Delivered is how much has arrived.
-	To        string         `json:"to,omitempty"`
-	Delivered trail.Position `json:"delivered,omitzero"`
+	// Delivered is set if it is shipped.
+	Delivered *Delivered `json:"delivered,omitempty"`
 	// Disk is filled in by Inspect.
 	Disk Disk `json:"disk,omitzero"`
+}
+
+// Delivered is how much of a trail has arrived elsewhere.
+type Delivered struct {
+	// To is a path's URL, or an RMTTRAIL's prefix.
+	To     string `json:"to"`
+	Seq    uint32 `json:"seqno"`
+	Offset int64  `json:"rba"`
+	// Waiting is the bytes that have not. It is filled in by Inspect.
+	Waiting int64 `json:"waiting_bytes"`
 }
 
 // Status makes a group whose files cannot be read count as abended, so that it hides no other.
@@ -92,7 +101,7 @@ func (a Admin) load(s *Status) (home.Run, error) {
 		p, err := a.Home.Paths().Load(s.Name)
 		d := p.Delivered
 		s.Description, s.Added, s.Position, s.Committed = p.Setup.Description, p.Setup.Added, d.Position, d.Committed
-		s.Trails = []Trail{{Prefix: p.Trail, Seq: d.At.Seq, Offset: d.At.Offset, To: p.Target, Delivered: d.At}}
+		s.Trails = []Trail{{Prefix: p.Trail, Seq: d.At.Seq, Offset: d.At.Offset, Delivered: &Delivered{To: p.Target, Seq: d.At.Seq, Offset: d.At.Offset}}}
 		return p.Run, err
 	}
 	if s.Process == paramfile.Replicat {
@@ -110,7 +119,14 @@ func (a Admin) load(s *Status) (home.Run, error) {
 		s.Skips = e.Begin.Skips()
 	}
 	for _, t := range e.Trails {
-		s.Trails = append(s.Trails, Trail{Prefix: t.Prefix, Seq: cmp.Or(t.Synced.Seq, t.FirstSeq), Offset: t.Synced.Offset, Megabytes: t.Megabytes, To: t.Remote, Delivered: t.Delivered.At})
+		own, at := Trail{Prefix: t.Prefix, Seq: cmp.Or(t.Synced.Seq, t.FirstSeq), Offset: t.Synced.Offset, Megabytes: t.Megabytes}, t.Delivered.At
+		if e.Upstream != nil && e.Upstream.Passthru {
+			own = Trail{Prefix: e.Upstream.Trail, Seq: at.Seq, Offset: at.Offset}
+		}
+		if t.Remote != "" {
+			own.Delivered = &Delivered{To: t.Remote, Seq: at.Seq, Offset: at.Offset}
+		}
+		s.Trails = append(s.Trails, own)
 	}
 	if up := e.Upstream; up != nil {
 		if s.Reads = []Trail{{Prefix: up.Trail, Seq: up.At.Seq, Offset: up.At.Offset}}; up.Begin.After.LSN > 0 || !up.Begin.Time.IsZero() {

@@ -115,9 +115,35 @@ func (a Admin) ResizeTrail(ctx context.Context, t home.Trail, group string) erro
 // DeleteTrail takes a trail from its Extract. The files stay.
 func (a Admin) DeleteTrail(ctx context.Context, t home.Trail, group string) error {
 	return a.editTrail(ctx, t, group, func(e *home.Extract, group string, i int) error {
+		gone := []home.Trail{e.Trails[i]}
 		e.Trails = slices.Delete(e.Trails, i, i+1)
-		return a.approvef("Trail %s gets no more changes from %s, and cannot be continued later.", t.Name(), group)
+		return a.giveUp(gone, fmt.Sprintf("Trail %s gets no more changes from %s, and cannot be continued later.", t.Name(), group))
 	})
+}
+
+// giveUp has a loss approved, with that of the trails' outboxes. It removes those of which all is delivered.
+func (a Admin) giveUp(trails []home.Trail, loss string) error {
+	var delivered []trail.Files
+	for _, t := range trails {
+		outbox := Trail{Prefix: t.Prefix, Delivered: &Delivered{Seq: t.Delivered.At.Seq, Offset: t.Delivered.At.Offset}}
+		if t.Remote == "" {
+			continue
+		} else if err := a.measure(&outbox); err != nil {
+			return err
+		} else if waiting := outbox.Delivered.Waiting; waiting > 0 {
+			loss += fmt.Sprintf(" %d bytes of %s will never be sent: they stay in %s, to be copied by hand.", waiting, t.Remote, filepath.Dir(t.Prefix))
+		} else {
+			delivered = append(delivered, a.Home.Files(t.Prefix))
+		}
+	}
+	err := a.Approve(loss)
+	for _, files := range delivered {
+		seqs, _ := files.List() // it has just been measured
+		for i := 0; i < len(seqs) && err == nil; i++ {
+			err = os.Remove(files.Path(seqs[i]))
+		}
+	}
+	return err
 }
 
 // Written is a trail, and its Extract.
@@ -126,13 +152,20 @@ type Written struct {
 	Extract string `json:"extract"`
 }
 
-// Trails returns the trail with a prefix or, for *, all that Extracts write.
-func (a Admin) Trails(prefix string) (all []Written, err error) {
+func (t Trail) name() string {
+	if t.Delivered != nil {
+		return t.Delivered.To
+	}
+	return t.Prefix
+}
+
+// Trails returns the EXTTRAIL or RMTTRAIL with a prefix or, for *, all of them.
+func (a Admin) Trails(prefix string, remote bool) (all []Written, err error) {
 	groups, err := a.Groups()
 	for _, g := range groups {
 		for _, t := range a.Status(g).Trails {
-			if g.Process == paramfile.Extract && err == nil && (prefix == "*" || a.Home.SamePath(prefix, t.Prefix) || t.To != "" && a.Home.SamePath(prefix, t.To)) {
-				t.Disk, err = a.diskOf(t.Prefix)
+			if g.Process == paramfile.Extract && err == nil && remote == (t.Delivered != nil) && (prefix == "*" || a.Home.SamePath(prefix, t.name())) {
+				err = a.measure(&t)
 				all = append(all, Written{t, g.Name})
 			}
 		}
@@ -152,23 +185,30 @@ type Disk struct {
 	Size int64 `json:"size_bytes"`
 }
 
-func (a Admin) diskOf(prefix string) (d Disk, err error) {
-	files := trail.At(a.Home.Path(prefix))
+// measure fills in a trail's Disk, and what waits to be delivered.
+func (a Admin) measure(t *Trail) error {
+	files, d, sent := trail.At(a.Home.Path(t.Prefix)), &t.Disk, cmp.Or(t.Delivered, &Delivered{})
+	*d, sent.Waiting = Disk{}, 0
 	seqs, err := files.List()
 	if err != nil {
-		return d, err
+		return err
 	}
 	for _, seq := range seqs {
 		if info, err := os.Stat(files.Path(seq)); err == nil { // or it has just been purged
 			d.Files, d.Bytes = d.Files+1, d.Bytes+info.Size()
+			if seq > sent.Seq {
+				sent.Waiting += info.Size()
+			} else if seq == sent.Seq {
+				sent.Waiting += max(info.Size()-sent.Offset, 0)
+			}
 		}
 	}
 	var stat syscall.Statfs_t
-	if err := syscall.Statfs(filepath.Dir(a.Home.Path(prefix)), &stat); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return d, err
+	if err := syscall.Statfs(filepath.Dir(a.Home.Path(t.Prefix)), &stat); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	d.Free, d.Size = int64(stat.Bavail)*int64(stat.Bsize), int64(stat.Blocks)*int64(stat.Bsize) //nolint:unconvert // the types differ on macOS
-	return d, nil
+	return nil
 }
 
 // inDanger holds below a twentieth of the disk, or the room for two more files.

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,14 +41,16 @@ func ParseRemote(text string) (r Remote, err error) {
 		return r, errors.New("a TARGET looks like https://host:7809/dirdat/rt, or s3://bucket/prefix")
 	}
 	r.Name, r.TLS, r.Prefix = u.Hostname(), u.Scheme == "https" || u.Scheme == "wss", PrefixIn(u)
-	if r.Port, err = strconv.Atoi(cmp.Or(u.Port(), "7809")); err != nil || r.Prefix == "" {
-		return r, errors.New("a TARGET names the Manager's port and the trail, as in https://host:7809/dirdat/rt")
+	if r.Port, err = strconv.Atoi(cmp.Or(u.Port(), "7809")); err != nil || r.Port < 1 || r.Port > 65535 || !inDirdat.MatchString(r.Prefix) || !trailQuery.MatchString(u.RawQuery) {
+		return r, errors.New("a TARGET names the Manager's port and a trail in its dirdat, and nothing else, as in https://host:7809/dirdat/rt")
 	}
 	if !r.TLS && !dial.IsLoopback(r.Name) {
 		return r, fmt.Errorf("a trail leaves this machine only over TLS: write https://%s, and give that Manager a CERTFILE", u.Host)
 	}
 	return r, nil
 }
+
+var inDirdat, trailQuery = regexp.MustCompile(`(^|/)dirdat/.*[^/]$`), regexp.MustCompile(`^(trail=[^&]*)?$`)
 
 // PrefixIn returns the trail that a URL names.
 func PrefixIn(u *url.URL) string {
@@ -144,7 +147,7 @@ func (l *link) unanswered(err error) error {
 	if dial.IsRefusal(err) {
 		return fmt.Errorf("%s: %w. That Manager needs a CERTFILE that is made out to %s, and CAFILE here names it or its issuer", l, err, l.Name)
 	}
-	return fmt.Errorf("%w: the Manager at %s does not answer: %w", session.ErrInterrupted, l.origin(), err)
+	return fmt.Errorf("%w: the Manager at %s does not answer: %s", session.ErrInterrupted, l.origin(), err.Error())
 }
 
 func (l *link) stranger(answer string) error {
@@ -154,7 +157,7 @@ func (l *link) stranger(answer string) error {
 func (l *link) refused(response *http.Response, reason string) error {
 	switch status := response.StatusCode; {
 	case status == http.StatusBadRequest && strings.Contains(reason, "HTTPS server"):
-		return fmt.Errorf("the Manager at %s speaks TLS: name its certificate with CAFILE", l.origin())
+		return fmt.Errorf("the Manager at %s speaks TLS: name its certificate with CAFILE, and begin a path's TARGET with https://", l.origin())
 	case status == http.StatusRequestEntityTooLarge:
 		return fmt.Errorf("%s refuses a request as too large: a proxy on the way must let %d MB through", l, maxRequest>>20)
 	case status == http.StatusConflict, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= 500:

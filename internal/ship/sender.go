@@ -43,6 +43,9 @@ type Sender struct {
 	mu      sync.Mutex
 	state   State
 	trouble string
+	// putOff stands at the end of the pieces that the destination has put off, which had so many bytes.
+	putOff *trail.Piece
+	held   int64
 }
 
 // State is how far a Sender has got.
@@ -118,41 +121,41 @@ func errForeign(have trail.Head) error {
 	return fmt.Errorf("it holds another trail (%s, from database %s): choose another prefix, or move those files away", have.ID, have.Source.Database)
 }
 
-// Probe returns any fault at the destination of the trail with an ID, which may have no file yet. An empty ID is not compared.
+// Probe returns any fault that sending would meet at its start. The trail, whose ID is given if that is known, may have no file yet.
 func (s *Sender) Probe(ctx context.Context, id string) error {
-	have, _, err := s.To.End(ctx)
-	if err == nil && id != "" && have.ID != "" && have.ID != id {
-		return fmt.Errorf("%s is refused: %w", s.To, errForeign(have))
+	if _, _, err := s.locate(ctx, id); !errors.Is(err, trail.ErrEnd) {
+		return err
 	}
-	return err
+	return nil
 }
 
-// resume returns where the destination ends, or ErrEnd if neither has a file.
-func (s *Sender) resume(ctx context.Context) (at trail.Position, err error) {
+// locate returns where the destination ends, and the trail's first file here. It returns ErrEnd if there is nothing to send yet.
+func (s *Sender) locate(ctx context.Context, id string) (at trail.Position, first trail.Head, err error) {
 	have, offset, err := s.To.End(ctx)
 	if err != nil {
-		return at, err
+		return at, first, err
 	}
-	info, err := s.Files.Describe()
-	seqs, unlisted := s.Files.List()
-	if err = cmp.Or(unlisted, err); err != nil || len(seqs) == 0 {
-		return at, cmp.Or(err, trail.ErrEnd)
+	seqs, err := s.Files.List()
+	if len(seqs) > 0 {
+		first, err = s.Files.Head(seqs[0])
 	}
-	if have.ID == "" {
-		at.Seq = max(seqs[0], s.FirstSeq)
-		if at.Seq > seqs[len(seqs)-1] {
-			return at, trail.ErrEnd
+	at = trail.Position{Seq: have.Seq, Offset: offset}
+	switch id = cmp.Or(first.ID, id); {
+	case errors.Is(err, fs.ErrNotExist): // it has just been purged
+		return s.locate(ctx, id)
+	case err != nil:
+	case have.ID != "" && id != "" && have.ID != id:
+		err = fmt.Errorf("%s is refused: %w", s.To, errForeign(have))
+	case len(seqs) == 0 || have.ID == "" && s.FirstSeq > seqs[len(seqs)-1]:
+		err = trail.ErrEnd
+	case have.ID == "", have.Seq+1 == first.Seq && offset >= first.PreviousEnd:
+		if at = (trail.Position{Seq: first.Seq}); have.ID == "" {
+			at.Seq = max(at.Seq, s.FirstSeq)
 		}
-	} else if at = (trail.Position{Seq: have.Seq, Offset: offset}); have.ID != info.ID {
-		return at, fmt.Errorf("%s is refused: %w", s.To, errForeign(have))
-	} else if err := s.checkSame(have, seqs[0]); err != nil {
-		return at, err
+	default:
+		err = s.checkSame(have, first.Seq)
 	}
-	if known := s.State(); known.TrailID == info.ID && at.Compare(known.At) < 0 {
-		s.Live.Log.Warn("the destination has lost some of what was delivered, so what is still here of that is sent again", "to", s.To, "seqno", at.Seq, "rba", at.Offset)
-	}
-	s.update(func(now *State) { now.TrailID, now.At = info.ID, at })
-	return at, nil
+	return at, first, err
 }
 
 func (s *Sender) checkSame(have trail.Head, first uint32) error {
@@ -164,6 +167,25 @@ func (s *Sender) checkSame(have trail.Head, first uint32) error {
 		return fmt.Errorf("%s has a file %d that this trail does not: was this home restored from a backup? Copy that trail's later files back, or send to a new prefix", s.To, have.Seq)
 	}
 	return err
+}
+
+// resume is locate, with a word on what is amiss.
+func (s *Sender) resume(ctx context.Context) (trail.Position, error) {
+	at, first, err := s.locate(ctx, "")
+	if errors.Is(err, trail.ErrEnd) && first.ID != "" {
+		s.Live.Log.Warn("the trail has not reached EXTSEQNO, so nothing is sent yet", "seqno", s.FirstSeq)
+	}
+	if err != nil {
+		return at, err
+	}
+	if known := s.State(); known.TrailID == first.ID && at.Compare(known.At) < 0 {
+		s.Live.Log.Warn("the destination has lost some of what was delivered, so what is still here of that is sent again", "to", s.To, "seqno", at.Seq, "rba", at.Offset)
+	}
+	if at == (trail.Position{Seq: first.Seq}) && first.PreviousEnd > 0 && first.Seq != s.FirstSeq {
+		s.Live.Log.Warn("earlier files have been purged here: unless the copy has them, it serves only a target that has their changes", "to", s.To, "seqno", at.Seq)
+	}
+	s.update(func(now *State) { now.TrailID, now.At = first.ID, at })
+	return at, nil
 }
 
 func (s *Sender) attempt(ctx context.Context, finish <-chan struct{}) error {
@@ -183,7 +205,7 @@ func (s *Sender) attempt(ctx context.Context, finish <-chan struct{}) error {
 	s.Live.Log.Info("sending", "trail", s.Files, "to", s.To, "seqno", at.Seq, "rba", at.Offset)
 	copier := trail.NewCopier(s.Files, at)
 	defer copier.Close()
-	copier.Layouts = s.Layouts
+	copier.Layouts, s.putOff, s.held = s.Layouts, nil, 0
 	return s.follow(ctx, finish, copier)
 }
 
@@ -204,6 +226,9 @@ func (s *Sender) follow(ctx context.Context, finish <-chan struct{}, copier *tra
 		}
 		begun := time.Now()
 		piece, err := copier.Next()
+		if errors.Is(err, trail.ErrEnd) && s.putOff != nil { // nothing was waiting after all
+			piece, err = *s.putOff, nil
+		}
 		if errors.Is(err, trail.ErrEnd) {
 			s.recovered()
 			if s.update(func(now *State) { now.AtEnd, now.Lag = true, 0 }); seqs != nil {
@@ -230,11 +255,15 @@ func (s *Sender) put(ctx context.Context, p *trail.Piece) error {
 		return err
 	}
 	s.recovered()
-	s.Live.Update(func(status *control.Status) { status.SentBytes += int64(len(p.Bytes)) })
+	if s.held += int64(len(p.Bytes)); !delivered {
+		s.putOff = &trail.Piece{Trail: p.Trail, At: p.End(), Last: p.Last, Latest: p.Latest}
+		s.update(func(now *State) { now.AtEnd = false })
+		return nil
+	}
+	s.Live.Update(func(status *control.Status) { status.SentBytes += s.held })
+	s.putOff, s.held = nil, 0
 	s.update(func(now *State) {
-		if now.AtEnd = delivered && !p.Full && !p.Final; !delivered {
-			return
-		}
+		now.AtEnd = !p.Full && !p.Final
 		if p.Last != now.Position {
 			now.Lag = time.Since(p.Latest)
 		}

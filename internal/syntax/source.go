@@ -47,7 +47,7 @@ type sources map[string]string
 // may not show where its password ends.
 var secrets = []*regexp.Regexp{
 	regexp.MustCompile(`//[^:/\s]*:(.*)@`),
-	regexp.MustCompile(`(?i)(?:passw(?:or)?d\b|identified\s+by\b|(?:pwd|secret\w*)\s*=)[\s=&]*(.*)`),
+	regexp.MustCompile(`(?i)(?:passw(?:or)?d\b|identified\s+by\b|(?:pwd|secret\w*|_token)\s*=)[\s=&]*(.*)`),
 	regexp.MustCompile(`(?i)\bUSER[ \t]+[^\s@:/]+[:/](.*)@`),
 	// What follows a login is its password, even after a mistyped keyword.
 	regexp.MustCompile(`(?i)\b(?:ADD|REPLACE)[ \t]+USER[ \t]+\S+[ \t]+(?:ALIAS[ \t]+\S+[ \t]*|DOMAIN[ \t]+\S+[ \t]*)*\S*[ \t]*(.*)`),
