@@ -90,11 +90,12 @@ func (j *job) resumeKafka(ctx context.Context, cluster *kafka.Cluster, info trai
 
 // checkNotLost is stricter than for a database, whose keys would reject most of what came twice.
 func (j *job) checkNotLost(own checkpoint.Row) error {
-	known := j.remembered
+	known, told := j.remembered, !j.after.IsZero()
+	// What the run was told at its start says nothing about what it has sent since.
 	if s := j.progress.get(); s.trailID != "" {
-		known.Trail, known.Position = s.trailID, s.Reached.ID
+		known.Trail, known.Position, told = s.trailID, s.Reached.ID, s.Reached.ID.Compare(j.after) <= 0
 	}
-	if !own.Position.IsZero() || !j.after.IsZero() || known.Trail != own.Trail || known.Position.IsZero() {
+	if !own.Position.IsZero() || told || known.Trail != own.Trail || known.Position.IsZero() {
 		return nil
 	}
 	return fmt.Errorf("%[1]s has sent this trail up to %[2]s, and the cluster has no checkpoint of it in topic %[3]s, so all would be sent again.\n"+

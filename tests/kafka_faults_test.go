@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -211,4 +212,22 @@ func TestKafkaOverTLSWithALogin(t *testing.T) {
 			t.Errorf("the password is shown:\n%s", out)
 		}
 	}
+}
+
+func TestKafkaCheckpointIsLostUnderARunThatWasToldWhereToBegin(t *testing.T) {
+	s := newStream(t, numbered, faked)
+	s.capture("INSERT INTO t VALUES (1)")
+	position := regexp.MustCompile(`position=(\S+)`).FindStringSubmatch(s.send())[1]
+	s.capture("INSERT INTO t VALUES (2)")
+	s.run("admin", "-c", "START REPLICAT rshop, AFTERCSN "+position+" !")
+	s.awaitIDs(2)
+	must(t, s.fake.DeleteTopic(s.topic("checkpoint")))
+	s.capture("INSERT INTO t VALUES (3)")
+	s.eventually(func() error {
+		if len(s.changes("t")) > 3 {
+			t.Fatalf("the topic has %q", s.changes("t"))
+		}
+		return matches(s.run("admin", "-c", "VIEW REPORT rshop"), "so all would be sent again")
+	})
+	s.expectIDs("t", 2)
 }
