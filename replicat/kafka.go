@@ -11,6 +11,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/login"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/kafka"
@@ -72,7 +73,7 @@ func vetForKafka(changed *paramfile.File) error {
 
 func (j *job) resumeKafka(ctx context.Context, cluster *kafka.Cluster, info trail.Info) (*kafka.Producer, error) {
 	own := j.firstCheckpoint(info)
-	producer, all, err := cluster.Claim(ctx, &j.copy, own)
+	producer, all, err := cluster.Claim(ctx, &j.copy, own, j.statements())
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +87,18 @@ func (j *job) resumeKafka(ctx context.Context, cluster *kafka.Cluster, info trai
 	}
 	j.resumed(producer.Checkpoint())
 	return producer, nil
+}
+
+func (j *job) statements() (all []kafka.Statement) {
+	for _, r := range j.scope.applying().Rules {
+		s := kafka.Statement{Where: r.Where, Share: mapping.Way{Rule: r}.Share()}
+		s.Flow = fmt.Sprintf("%s to %s in topic %s", r.Source, r.Target, r.Options.Topic.For("${schemaName}", "${tableName}"))
+		if s.Hashed == nil { // no layout says here whether that is the same as another's columns
+			s.Hashed = []string{"the key"}
+		}
+		all = append(all, s)
+	}
+	return all
 }
 
 // checkNotLost is stricter than for a database, whose keys would reject most of what came twice.
@@ -146,7 +159,7 @@ func Forget(ctx context.Context, opts Options, params *paramfile.File) error {
 		return err
 	}
 	defer cluster.Close()
-	producer, _, err := cluster.Claim(ctx, &j.copy, j.firstCheckpoint(trail.Info{ID: saved.TrailID}))
+	producer, _, err := cluster.Claim(ctx, &j.copy, j.firstCheckpoint(trail.Info{ID: saved.TrailID}), nil)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/rule"
@@ -72,6 +73,9 @@ func (t *topics) fanOf(ctx context.Context, table *trail.Table) (*topicFan, erro
 		if err != nil {
 			return nil, err
 		}
+		if err := checkKeyHasOneShard(branch); err != nil {
+			return nil, err
+		}
 		o, err := t.outletOf(ctx, table.Name, w, branch.Layout)
 		if err != nil {
 			return nil, err
@@ -80,6 +84,17 @@ func (t *topics) fanOf(ctx context.Context, table *trail.Table) (*topicFan, erro
 	}
 	t.fans[table] = f
 	return f, nil
+}
+
+// checkKeyHasOneShard keeps each key's messages in order, since shards never wait for each other.
+func checkKeyHasOneShard(b *mapping.Branch) error {
+	share, copies := b.Hashed()
+	keyed := slices.ContainsFunc(b.Layout.Columns, func(c trail.Column) bool { return c.Key })
+	if !share.Divided() || !keyed || copies != nil && !slices.ContainsFunc(copies, func(c trail.Column) bool { return !c.Key }) {
+		return nil
+	}
+	return fmt.Errorf("%s hashes (%s), which is not within the key of the messages of %s, so two shards could send one key's changes out of order: name columns of that key in @RANGE, or add these to KEYCOLS",
+		b.Rule.Where, strings.Join(share.Hashed, ", "), b.Target)
 }
 
 func topicOf(w way) string { return w.Rule.Options.Topic.For(w.Target.Schema, w.Target.Table) }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -63,11 +64,13 @@ func (s *stream) client(options ...kgo.Opt) *kgo.Client {
 }
 
 // configure writes the Replicat's file. It maps all tables unless the lines have a MAP.
-func (s *stream) configure(lines string) {
+func (s *stream) configure(lines string) { s.configureGroup(rig.Replicat, lines) }
+
+func (s *stream) configureGroup(group, lines string) {
 	if !strings.Contains(lines, "MAP ") {
 		lines += "\nMAP public.*, TARGET public.*;"
 	}
-	s.write("dirprm/rshop.prm", fmt.Sprintf("REPLICAT rshop\nTARGETDB 'kafka://%s'\nCHECKPOINTTABLE %s.checkpoint\nKAFKAOPTIONS PARTITIONS 3\nTOPIC '%[2]s.${tableName}'\n%s\n", s.broker, s.prefix, lines))
+	s.write("dirprm/"+group+".prm", "REPLICAT "+group+fmt.Sprintf("\nTARGETDB 'kafka://%s'\nCHECKPOINTTABLE %s.checkpoint\nKAFKAOPTIONS PARTITIONS 3\nTOPIC '%[2]s.${tableName}'\n%s\n", s.broker, s.prefix, lines))
 }
 
 func (s *stream) write(name, text string) {
@@ -75,13 +78,6 @@ func (s *stream) write(name, text string) {
 }
 
 func (s *stream) topic(table string) string { return s.prefix + "." + table }
-
-// capture runs statements on the source, and brings them into the trail.
-func (s *stream) capture(script string) {
-	s.t.Helper()
-	s.sql(s.Source, script)
-	s.run("extract", rig.Extract, "--once")
-}
 
 var sendOnce = []string{"replicat", rig.Replicat, "--once"}
 
@@ -95,7 +91,10 @@ func (s *stream) read(table string) (records []*kgo.Record) {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
-	ends, err := kadm.NewClient(s.client()).ListEndOffsets(ctx, s.topic(table))
+	// A test that waits calls this again and again, so its client must not be left to fetch.
+	consumer := s.client(kgo.ConsumeTopics(s.topic(table)), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))
+	defer consumer.Close()
+	ends, err := kadm.NewClient(consumer).ListEndOffsets(ctx, s.topic(table))
 	must(s.t, err)
 	left := map[int32]int64{}
 	ends.Each(func(end kadm.ListedOffset) {
@@ -103,7 +102,6 @@ func (s *stream) read(table string) (records []*kgo.Record) {
 			left[end.Partition] = end.Offset - 1
 		}
 	})
-	consumer := s.client(kgo.ConsumeTopics(s.topic(table)), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	for len(left) > 0 {
 		fetches := consumer.PollFetches(ctx)
 		must(s.t, fetches.Err())

@@ -3,6 +3,7 @@ package tests
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -61,6 +62,7 @@ func (s shard) stopsWith(want string) {
 	s.refused(want, "replicat", s.group, "--once")
 }
 
+// capture runs statements on the source, and brings them into the trail.
 func (p *pipeline) capture(sql string) {
 	p.t.Helper()
 	p.sql(p.Source, sql)
@@ -143,9 +145,13 @@ func TestFourShardsEqualTheSourceAcrossKills(t *testing.T) {
 		before := strings.TrimSpace(p.sql(p.Target, "SELECT "+position))
 		p.eventually(p.holds(p.Target, fmt.Sprintf("SELECT %s <> '%s'", position, before)), running...)
 		_ = running[1+i].Stop(syscall.SIGKILL)
-		for until := steps.Load() + 15; steps.Load() < until; { // it falls behind
-			time.Sleep(10 * time.Millisecond)
-		}
+		until := steps.Load() + 15 // it falls behind
+		p.eventually(func() error {
+			if steps.Load() < until {
+				return errors.New("the writer has stalled")
+			}
+			return nil
+		})
 		running[1+i] = shards[i].start("replicat", shards[i].group)
 	}
 	stop()

@@ -17,12 +17,12 @@ const rangeFunction = "@RANGE"
 // Share is the rows that a statement takes: some Parts out Of a number of them.
 // Without @RANGE, that is part 1 of 1.
 type Share struct {
-	Parts []int
-	Of    int
+	Parts []int `json:"parts"`
+	Of    int   `json:"of"`
 	// Hashed is what decides a row's part. It is nil for the key, until a layout says which that is.
-	Hashed []string
+	Hashed []string `json:"hashed"`
 	// Rest is the statement's other conditions.
-	Rest string
+	Rest string `json:"other_conditions"`
 }
 
 // Divided reports whether there are parts to take.

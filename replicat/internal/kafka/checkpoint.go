@@ -18,15 +18,17 @@ import (
 )
 
 // Checkpoints lie in the first partition of a compacted topic, since a consumer
-// group's offsets would expire. It has messages of three kinds:
+// group's offsets would expire. It has messages of four kinds:
 //
 //	checkpoint/TRAIL/GROUP   a stored, as JSON, in the transaction of the changes that it covers
+//	shares/TRAIL/GROUP       a storedShares, as JSON, if the group has @RANGE
 //	owner/TRAIL/GROUP        the name of the run that began last
 //	end                      nothing; a reader writes it, to know when it has read all before
 //
 // A message without a value removes its key.
 const (
 	checkpointKey = "checkpoint/"
+	sharesKey     = "shares/"
 	ownerKey      = "owner/"
 	endKey        = "end"
 
@@ -47,13 +49,19 @@ func encode(row checkpoint.Row) ([]byte, error) { return json.Marshal(stored{ver
 
 func decode(value []byte) (checkpoint.Row, error) {
 	var s stored
-	switch err := json.Unmarshal(value, &s); {
-	case s.Version > version:
-		return s.Row, fmt.Errorf("has version %d, from a newer Trailgate: upgrade to use this target", s.Version)
-	case err != nil || s.Version < 1:
-		return s.Row, errors.New("is not a checkpoint of Trailgate's: remove it, or name another topic with CHECKPOINTTABLE")
+	err := unmarshal(value, &s, &s.Version)
+	return s.Row, err
+}
+
+// unmarshal checks the version, which it finds in the field that stated points to.
+func unmarshal(value []byte, into any, stated *int) error {
+	switch err := json.Unmarshal(value, into); {
+	case *stated > version:
+		return fmt.Errorf("has version %d, from a newer Trailgate: upgrade to use this target", *stated)
+	case err != nil || *stated < 1:
+		return errors.New("is not a checkpoint of Trailgate's: remove it, or name another topic with CHECKPOINTTABLE")
 	}
-	return s.Row, nil
+	return nil
 }
 
 // FindCheckpoints is Find for that topic, which must not let them expire.
@@ -69,8 +77,8 @@ func (c *Cluster) ensureCheckpoints(ctx context.Context, table trail.Name) (*Top
 	if t, err := c.FindCheckpoints(ctx, table); t != nil || err != nil {
 		return t, err
 	}
-	// The newest segment is never compacted, and each start reads it.
-	if _, err := c.create(ctx, TopicOf(table), 1, map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("16777216")}); err != nil {
+	// The newest segment is never compacted, and each start reads it. Confluent Cloud refuses a smaller one.
+	if _, err := c.create(ctx, TopicOf(table), 1, map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("52428800")}); err != nil {
 		return nil, err
 	}
 	return c.FindCheckpoints(ctx, table) // another may have been faster
@@ -84,7 +92,7 @@ var ErrFenced = errors.New("another copy of the group has since begun to send th
 
 // Claim fences the group's earlier producers, which settles the transaction that they have left open, and only
 // then reads the checkpoints of all groups. A run that has itself been replaced gets ErrFenced, and fences nobody.
-func (c *Cluster) Claim(ctx context.Context, run *Run, own checkpoint.Row) (_ *Producer, all []checkpoint.Row, err error) {
+func (c *Cluster) Claim(ctx context.Context, run *Run, own checkpoint.Row, statements []Statement) (_ *Producer, all []checkpoint.Row, err error) {
 	topic, err := c.ensureCheckpoints(ctx, own.Table)
 	if err != nil {
 		return nil, nil, err
@@ -95,11 +103,17 @@ func (c *Cluster) Claim(ctx context.Context, run *Run, own checkpoint.Row) (_ *P
 	if err := l.own(ctx, run, own); err != nil {
 		return nil, nil, err
 	}
+	if err := l.recordShares(ctx, own, statements); err != nil {
+		return nil, nil, err
+	}
 	p, err := c.newProducer(ctx, topic, own)
 	if err != nil {
 		return nil, nil, err
 	}
 	if err = l.own(ctx, run, own); err == nil {
+		err = l.checkShares(own, statements)
+	}
+	if err == nil {
 		all, err = l.checkpoints(own.Table)
 	}
 	if err != nil {
@@ -124,12 +138,12 @@ type ledger struct {
 
 // own makes a new run the group's owner, reads to the end, and checks that the run still is.
 func (l *ledger) own(ctx context.Context, run *Run, row checkpoint.Row) error {
-	name, last := run.name, &kgo.Record{Topic: l.topic, Key: []byte(endKey)}
+	name, last := run.name, &kgo.Record{Key: []byte(endKey)}
 	if name == "" {
 		name = rand.Text()
 		last.Key, last.Value = []byte(keyOf(ownerKey, row)), []byte(name)
 	}
-	err := step(ctx, "writing to topic "+l.topic, func(ctx context.Context) error { return produce(ctx, l.client, last) })
+	err := l.write(ctx, last)
 	if err != nil {
 		return err
 	}
@@ -148,16 +162,19 @@ func (l *ledger) own(ctx context.Context, run *Run, row checkpoint.Row) error {
 	return err
 }
 
-// produce, unlike the client's ProduceSync, gives up on a message that is on its way.
-func produce(ctx context.Context, client *kgo.Client, r *kgo.Record) error {
-	done := make(chan error, 1)
-	client.Produce(ctx, r, func(_ *kgo.Record, err error) { done <- err })
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+// write, unlike the client's ProduceSync, gives up on a message that is on its way.
+func (l *ledger) write(ctx context.Context, r *kgo.Record) error {
+	r.Topic = l.topic
+	return step(ctx, "writing to topic "+l.topic, func(ctx context.Context) error {
+		done := make(chan error, 1)
+		l.client.Produce(ctx, r, func(_ *kgo.Record, err error) { done <- err })
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
 }
 
 func (l *ledger) take(r *kgo.Record) {

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/trailgate/trailgate/internal/checkpoint"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/replicat/internal/message"
@@ -93,7 +94,7 @@ func claim(t *testing.T, address string, run *Run) (*Cluster, *Producer, error) 
 	c, err := Connect(t.Context(), address, rule.Kafka{}, strings.Clone)
 	must(t, err)
 	t.Cleanup(c.Close)
-	p, _, err := c.Claim(t.Context(), run, group)
+	p, _, err := c.Claim(t.Context(), run, group, nil)
 	if err == nil {
 		t.Cleanup(p.Close)
 	}
@@ -200,5 +201,17 @@ func TestTheManualsRightsAreEnough(t *testing.T) {
 	must(t, p.Pass(t.Context(), at(1)))
 	if _, err := c.Ensure(t.Context(), "private.t"); err == nil || session.Transient(err) || !strings.Contains(err.Error(), "The user needs") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestSharesOfVersion1(t *testing.T) {
+	const record = `{"version":1,"statements":[{"flow":"f","parts":[1,2],"of":4,"hashed":["id"],"other_conditions":"a = 1"}]}`
+	own := checkpoint.Row{Group: "r2", Trail: "9f1c"}
+	statements := []Statement{{Flow: "f", Share: mapping.Share{Parts: []int{2}, Of: 4, Hashed: []string{"id"}, Rest: "a = 1"}}}
+	for value, want := range map[string]string{record: "r1 has been sending part 1 and 2 of 4 by (id)", `{"version":2}`: "newer Trailgate"} {
+		l := &ledger{values: map[string][]byte{"shares/9f1c/r1": []byte(value)}}
+		if err := l.checkShares(own, statements); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", value, err, want)
+		}
 	}
 }

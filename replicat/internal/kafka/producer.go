@@ -164,10 +164,12 @@ func (p *Producer) end(ctx context.Context, doing string, how kgo.TransactionEnd
 	return err
 }
 
-// Forget removes the checkpoint.
+// Forget removes the checkpoint, and the record of the group's shares.
 func (p *Producer) Forget(ctx context.Context) error {
-	if err := p.Send(ctx, p.checkpoints, 0, &message.Message{Key: []byte(keyOf(checkpointKey, p.row))}); err != nil {
-		return err
+	for _, kind := range []string{checkpointKey, sharesKey} {
+		if err := p.Send(ctx, p.checkpoints, 0, &message.Message{Key: []byte(keyOf(kind, p.row))}); err != nil {
+			return err
+		}
 	}
 	return p.end(ctx, "committing to Kafka", kgo.TryCommit)
 }
