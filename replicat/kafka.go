@@ -11,6 +11,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/login"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/replicat/internal/kafka"
@@ -72,7 +73,7 @@ func vetForKafka(changed *paramfile.File) error {
 
 func (j *job) resumeKafka(ctx context.Context, cluster *kafka.Cluster, info trail.Info) (*kafka.Producer, error) {
 	own := j.firstCheckpoint(info)
-	producer, all, err := cluster.Claim(ctx, &j.copy, own)
+	producer, all, err := cluster.Claim(ctx, &j.copy, own, j.statements())
 	if err != nil {
 		return nil, err
 	}
@@ -88,13 +89,26 @@ func (j *job) resumeKafka(ctx context.Context, cluster *kafka.Cluster, info trai
 	return producer, nil
 }
 
+func (j *job) statements() (all []kafka.Statement) {
+	for _, r := range j.scope.applying().Rules {
+		s := kafka.Statement{Where: r.Where, Share: mapping.Way{Rule: r}.Share()}
+		s.Flow = fmt.Sprintf("%s to %s in topic %s", r.Source, r.Target, r.Options.Topic.For("${schemaName}", "${tableName}"))
+		if s.Hashed == nil { // no layout says here whether that is the same as another's columns
+			s.Hashed = []string{"the key"}
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
 // checkNotLost is stricter than for a database, whose keys would reject most of what came twice.
 func (j *job) checkNotLost(own checkpoint.Row) error {
-	known := j.remembered
+	known, told := j.remembered, !j.after.IsZero()
+	// What the run was told at its start says nothing about what it has sent since.
 	if s := j.progress.get(); s.trailID != "" {
-		known.Trail, known.Position = s.trailID, s.Reached.ID
+		known.Trail, known.Position, told = s.trailID, s.Reached.ID, s.Reached.ID.Compare(j.after) <= 0
 	}
-	if !own.Position.IsZero() || !j.after.IsZero() || known.Trail != own.Trail || known.Position.IsZero() {
+	if !own.Position.IsZero() || told || known.Trail != own.Trail || known.Position.IsZero() {
 		return nil
 	}
 	return fmt.Errorf("%[1]s has sent this trail up to %[2]s, and the cluster has no checkpoint of it in topic %[3]s, so all would be sent again.\n"+
@@ -145,7 +159,7 @@ func Forget(ctx context.Context, opts Options, params *paramfile.File) error {
 		return err
 	}
 	defer cluster.Close()
-	producer, _, err := cluster.Claim(ctx, &j.copy, j.firstCheckpoint(trail.Info{ID: saved.TrailID}))
+	producer, _, err := cluster.Claim(ctx, &j.copy, j.firstCheckpoint(trail.Info{ID: saved.TrailID}), nil)
 	if err != nil {
 		return err
 	}
