@@ -38,7 +38,7 @@ func move(ctx context.Context, opts Options, work func(*mover) error) error {
 		return err
 	}
 	m := &mover{group: g}
-	if m.job, err = g.job(live.Detached(params, opts.Log)); err != nil {
+	if m.job, err = g.job(ctx, live.Detached(params, opts.Log)); err != nil {
 		return err
 	}
 	info, err := m.describe(ctx)

@@ -92,14 +92,14 @@ type group struct {
 	save  func() error
 }
 
-func (g *group) job(p *live.Process) (*job, error) {
+func (g *group) job(ctx context.Context, p *live.Process) (*job, error) {
 	params := p.Params()
 	for _, prefix := range params.Trails {
 		if g.saved.Trail = cmp.Or(g.saved.Trail, prefix); !g.home.SamePath(prefix, g.saved.Trail) {
 			return nil, fmt.Errorf("%s says EXTTRAIL %s, but ADD REPLICAT gave the group %s: correct the file", params.Name, prefix, g.saved.Trail)
 		}
 	}
-	j := newJob(g.home, g.files(params), p, scope{Selection: mapping.Of(params)})
+	j := newJob(g.home, g.files(ctx, params), p, scope{Selection: mapping.Of(params)})
 	j.table, j.after, j.beginTime, j.positioned = checkpoint.TableOf(g.saved.Table, params), g.saved.Begin.After, g.saved.Begin.Time, g.home.Replicats().Has(g.name)
 	j.remembered = checkpoint.Row{Trail: g.saved.TrailID, Position: g.saved.Position}
 	return j, nil
@@ -107,7 +107,7 @@ func (g *group) job(p *live.Process) (*job, error) {
 
 func (g *group) run(ctx context.Context, opts Options) error {
 	return live.Run(ctx, g.home, paramfile.Replicat, g.name, opts.Log, func(ctx context.Context, p *live.Process) error {
-		j, err := g.job(p)
+		j, err := g.job(ctx, p)
 		if err != nil {
 			return err
 		}
