@@ -12,7 +12,7 @@ linters:
       exclude-functions:
         - fmt.Fprintf
     # Imports run one way:
-    #   cmd -> adminclient, manager -> ops -> extract, replicat -> mapping, catalog, home -> trail, paramfile
+    #   cmd -> adminclient, manager, web -> ops -> extract, replicat -> mapping, catalog, home -> trail, paramfile
     depguard:
       rules:
         trail:
@@ -39,7 +39,7 @@ linters:
             - { pkg: github.com/jackc, desc: reading parameters opens no connection }
         shared:
           list-mode: lax
-          files: ["${base-path}/internal/**/*.go", "!${base-path}/internal/{ops,manager,monitor,move}/*.go"]
+          files: ["${base-path}/internal/**/*.go", "!${base-path}/internal/{ops,manager,monitor,move,web}/*.go"]
           deny:
             - { pkg: github.com/trailgate/trailgate/extract, desc: imports run one way }
             - { pkg: github.com/trailgate/trailgate/replicat, desc: imports run one way }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/api"
 	"github.com/trailgate/trailgate/internal/command"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/ops"
@@ -49,7 +50,12 @@ type Client struct {
 	// depth counts the OBEY files that are open.
 	depth           int
 	nesting, exited bool
-	outcome         *outcome // of the command in hand
+	outcome         *api.Outcome // of the command in hand
+	// remote is set after a CONNECT, and unconnected if that has failed.
+	remote      *remote
+	unconnected bool
+	// job is set if the client works for a Manager's caller.
+	job *api.Job
 }
 
 type action func(context.Context, *Client) error
@@ -75,7 +81,7 @@ func (c *Client) Close() {
 func (c *Client) Run(ctx context.Context, name string, script io.Reader) error {
 	steps, err := c.commands.Parse(name, script)
 	if err != nil {
-		c.finish(&outcome{}, err)
+		c.finish(&api.Outcome{}, err)
 	}
 	for i := 0; i < len(steps) && err == nil && !c.exited; i++ {
 		err = c.run(ctx, steps[i])
@@ -84,19 +90,13 @@ func (c *Client) Run(ctx context.Context, name string, script io.Reader) error {
 }
 
 // changing are the verbs of the commands that ggserr.log tells of.
-var changing = strings.Fields("ADD ALTER CLEANUP DECOMMISSION DELETE EDIT KILL PURGE REGISTER REPAIR RESTART START STOP UNREGISTER")
+var changing = strings.Fields("ADD ALTER CLEANUP DECOMMISSION DELETE EDIT EXPORT IMPORT KILL PURGE REGISTER RELOAD RENEW REPAIR RESTART START STOP UNREGISTER")
 
 func (c *Client) run(ctx context.Context, step command.Step[action]) error {
-	o := &outcome{Command: step.Name}
+	o := &api.Outcome{Command: step.Name}
 	outer := c.outcome
 	c.outcome, c.admin.Approve = o, func(loss string) error { return c.approve(ctx, loss, step.Forced) }
-	err := ctx.Err()
-	if err == nil {
-		err = step.Action(ctx, c)
-	}
-	if slices.Contains(changing, strings.Fields(step.Name)[0]) {
-		c.admin.Record(step.Text, err)
-	}
+	err := c.perform(ctx, step)
 	c.finish(o, err)
 	if c.outcome = outer; err == nil {
 		return nil
@@ -105,6 +105,24 @@ func (c *Client) run(ctx context.Context, step command.Step[action]) error {
 		return fmt.Errorf("%s: %w", step.Name, err)
 	}
 	return fmt.Errorf("%s: %s: %w", step.Where, step.Name, err)
+}
+
+func (c *Client) perform(ctx context.Context, step command.Step[action]) error {
+	switch here := slices.Contains(staysHere, step.Name); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case c.unconnected && (!here || step.Name == "EDIT PARAMS"):
+		return errUnconnected
+	case c.remote != nil && !here:
+		return c.forward(ctx, step)
+	}
+	err := step.Action(ctx, c)
+	verb := strings.Fields(step.Name)[0]
+	// A group's own log tells what it was sent, but not by whom.
+	if c.remote == nil && c.outcome.Question == nil && (slices.Contains(changing, verb) || c.job != nil && verb == "SEND") {
+		c.admin.Record(step.Text, err)
+	}
+	return err
 }
 
 // typed names the script that is one line from the prompt.
@@ -117,7 +135,7 @@ func (c *Client) Prompt(ctx context.Context, report func(error)) error {
 		return err
 	}
 	return c.terminal.Loop(ctx, prompt.Session{
-		Label: "trailgate> ", History: c.history,
+		Label: c.label, History: c.history,
 		Complete: func(line string) (string, []string) { return c.commands.Complete(line, c.words) },
 		Run: func(ctx context.Context, line string) bool {
 			if err := c.Run(ctx, typed, strings.NewReader(line)); err != nil {
@@ -128,6 +146,13 @@ func (c *Client) Prompt(ctx context.Context, report func(error)) error {
 	})
 }
 
+func (c *Client) label() string {
+	if c.remote != nil {
+		return "trailgate " + terminal.Text(c.remote.URL.Host) + "> "
+	}
+	return "trailgate> "
+}
+
 func (c *Client) openTerminal() (err error) {
 	if c.terminal == nil {
 		c.terminal, err = prompt.Open()
@@ -136,10 +161,15 @@ func (c *Client) openTerminal() (err error) {
 }
 
 func (c *Client) ask(ctx context.Context, question string, secret bool) (string, error) {
+	if c.job != nil {
+		return c.answerOfJob(question, secret)
+	}
 	if err := c.openTerminal(); err != nil {
 		return "", err
 	}
-	return c.terminal.Ask(ctx, question, secret)
+	last := strings.LastIndexByte(question, '\n') + 1
+	fmt.Fprint(os.Stderr, terminal.Text(question[:last]))
+	return c.terminal.Ask(ctx, terminal.Text(question[last:]), secret)
 }
 
 func (c *Client) agrees(ctx context.Context, question string) bool {
@@ -154,7 +184,7 @@ func (c *Client) approve(ctx context.Context, loss string, forced bool) error {
 		c.say("%s", loss)
 		return nil
 	}
-	if fmt.Fprintln(os.Stderr, terminal.Text(loss)); !c.agrees(ctx, "Go on?") {
+	if !c.agrees(ctx, loss+"\nGo on?") {
 		return errDeclined
 	}
 	return nil

@@ -45,7 +45,6 @@ func TestAMistypedCommandGetsTheNearestForm(t *testing.T) {
 		"START r ATCSN 0/1 ATCSN 0/2":    "contradicts an earlier option",
 		"ADD EXTRACT e, TRANLOG":         "expected BEGIN, LSN or EOF",
 		"ADD EXTRACT e, EXTSEQNO 1":      "are for a pump",
-		"CONNECT http://host":            "CONNECT is refused",
 		"DBLOGIN USERID u PASSWORD a--b": "put the password in single quotes",
 		"FROB":                           "HELP lists them",
 	} {

@@ -164,6 +164,16 @@ var processCommands = command.Table[action]{
 }
 
 var sessionCommands = command.Table[action]{
+	{Name: "CONNECT", Arguments: "url [, TOKENFILE file] [, CAFILE file]", Read: readConnect,
+		Help: "Sends the commands that follow to a Manager, for its home. The token is by default in dircrd/host.token, or asked for.", Example: "CONNECT https://far.example.com:7809, TOKENFILE far.token"},
+	{Name: "DISCONNECT", Read: noArguments(disconnect),
+		Help: "Goes back to the home of this machine."},
+	{Name: "ADD TOKEN", Arguments: "name, ACCESS READ | DELIVER | ALL", Read: readAddToken,
+		Help: "Makes a token for the Manager, and shows it once. It may only look, only deliver trails, or do all.", Example: "ADD TOKEN oncall, ACCESS READ"},
+	{Name: "INFO TOKEN", Read: noArguments(infoTokens),
+		Help: "Lists the tokens, without their secrets."},
+	{Name: "DELETE TOKEN", Arguments: "name", Read: readDeleteToken,
+		Help: "Revokes one at once, also in browsers that have signed in with it.", Example: "DELETE TOKEN oncall"},
 	{Name: "OBEY", Arguments: "file", Read: readObey,
 		Help: "Runs the commands in a file.", Example: "OBEY dirprm/setup.oby"},
 	{Name: "ALLOWNESTED", Read: setting(func(c *Client) { c.nesting = true }),
@@ -181,7 +191,6 @@ var sessionCommands = command.Table[action]{
 }
 
 var refusedCommands = command.Table[action]{
-	{Name: "CONNECT", Help: "the admin client works on a home of this machine, which --home names"},
 	{Name: "CREATE WALLET", Help: "ADD MASTERKEY needs none: keys lie in dircrd"},
 	{Name: "OPEN WALLET", Help: "keys lie in dircrd, and need no opening"},
 	{Name: "ADD SCHEMATRANDATA", Help: "use ADD TRANDATA schema.*, and run it again for later tables"},

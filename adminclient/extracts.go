@@ -51,7 +51,7 @@ func readExtractOptions(args *syntax.Args, more ...string) (o extractOptions) {
 			once(args, &o.placed)
 			o.loadOnly = true
 		case "EXTTRAILSOURCE":
-			o.upstream = args.Text("a trail prefix")
+			o.upstream = args.Path("a trail prefix", "dirdat")
 		case "EXTSEQNO", "EXTRBA":
 			readFilePlace(args, option, &o.file, &o.placed)
 		case "ETROLLOVER":

@@ -17,6 +17,7 @@ import (
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
+	"github.com/trailgate/trailgate/paramfile"
 )
 
 // readFileName reads what a parameter file goes by.
@@ -68,6 +69,9 @@ type viewed struct {
 }
 
 func (c *Client) view(ctx context.Context, path, ifAbsent string) (viewed, error) {
+	if err := c.admin.Readable(path); err != nil {
+		return viewed{}, err
+	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return viewed{File: path}, c.confirm(nil, "There is no %s: %s.", path, ifAbsent)
@@ -95,38 +99,47 @@ func readEditParams(args *syntax.Args) action {
 		if !c.options.Interactive && os.Getenv("EDITOR")+os.Getenv("VISUAL") == "" {
 			return errors.New("there is no terminal for an editor, and $EDITOR names no other program")
 		}
+		ctx = context.WithoutCancel(ctx) // a Ctrl-C was meant for the editor
+		if c.remote != nil {
+			return c.editRemotely(ctx, name)
+		}
 		draft, err := c.admin.DraftParams(name)
 		if err != nil {
 			return err
 		}
-		ctx = context.WithoutCancel(ctx) // a Ctrl-C was meant for the editor
 		changed := false
-		if err = c.edit(ctx, draft); err == nil {
+		if err = c.edit(ctx, draft.Path, draft.Check); err == nil {
 			changed, err = draft.Save(ctx)
 		}
-		path := c.admin.Home.ParamsPath(name)
-		switch {
-		case err != nil:
-			return fmt.Errorf("%w. %s is as it was, and your text is kept in %s", err, path, draft.Path)
-		case !changed:
-			c.say("Nothing is written to %s.", path)
-		default:
-			c.say("%s is saved. A running process takes it in at its next start.", path)
+		if err := c.tellOfEdit(c.admin.Home.ParamsPath(name), draft.Path, changed, err); err != nil {
+			return err
 		}
 		return draft.Discard()
 	}
 }
 
-func (c *Client) edit(ctx context.Context, draft *ops.Draft) error {
+func (c *Client) tellOfEdit(path, draft string, changed bool, err error) error {
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w. %s is as it was, and your text is kept in %s", err, path, draft)
+	case !changed:
+		c.say("Nothing is written to %s.", path)
+	default:
+		c.say("%s is saved. A running process takes it in at its next start.", path)
+	}
+	return nil
+}
+
+func (c *Client) edit(ctx context.Context, draft string, check func() ([]*paramfile.Finding, bool, error)) error {
 	for {
 		// The variable is the user's own command, and may have arguments. The path stays one.
 		editor := cmp.Or(os.Getenv("EDITOR"), os.Getenv("VISUAL"), "vi")
-		cmd := exec.Command("sh", "-c", editor+` "$1"`, "editor", draft.Path)
+		cmd := exec.Command("sh", "-c", editor+` "$1"`, "editor", draft)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stderr, os.Stderr
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("the editor, %s, failed (%w); $EDITOR names another", editor, err)
 		}
-		findings, runs, err := draft.Check()
+		findings, runs, err := check()
 		for _, f := range findings {
 			c.say("%v", f)
 		}

@@ -94,6 +94,9 @@ func (c *Client) topics() (all []string) {
 
 // words completes a command's arguments, beyond its keywords.
 func (c *Client) words(command command.Command[action], previous string) (all []string) {
+	if c.remote != nil && command.Name != "HELP" { // this home's names are not that one's
+		return nil
+	}
 	if previous == "USERIDALIAS" {
 		aliases, _ := c.admin.Aliases("") // completion has no way to complain
 		for _, alias := range aliases {

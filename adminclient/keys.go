@@ -50,7 +50,7 @@ func readInfoKeys(args *syntax.Args) action {
 func readExportKeys(args *syntax.Args) action {
 	name := readKeyName(args)
 	args.Choice("TO")
-	path := args.Text("a file")
+	path := args.Path("a file", "")
 	return func(_ context.Context, c *Client) error {
 		n, err := c.admin.ExportKeys(name, path)
 		return c.confirm(err, "%s has the %d keys named %s. Whoever has that file can read their trails.", c.admin.Home.Path(path), n, name)
@@ -59,7 +59,7 @@ func readExportKeys(args *syntax.Args) action {
 
 func readImportKeys(args *syntax.Args) action {
 	args.Choice("FROM")
-	path := args.Text("a file")
+	path := args.Path("a file", "")
 	return func(ctx context.Context, c *Client) error {
 		n, err := c.admin.ImportKeys(ctx, path)
 		return c.confirm(err, "Imported %d new keys.", n)

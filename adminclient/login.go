@@ -72,6 +72,11 @@ func (c *Client) logIn(ctx context.Context, database paramfile.Database) error {
 }
 
 func (c *Client) loggedIn() (paramfile.Database, error) {
+	if c.database == nil && c.job != nil && c.job.Login != "" {
+		if err := c.logInForJob(context.Background()); err != nil { // its process ends with the request
+			return paramfile.Database{}, err
+		}
+	}
 	if c.database == nil {
 		return paramfile.Database{}, errors.New("log in first: DBLOGIN SOURCEDB 'postgres://user@host/database', or DBLOGIN USERIDALIAS alias")
 	}

@@ -26,9 +26,9 @@ var setupOptions = []string{"PARAMS", "REPORT", "DESC"}
 func readSetup(args *syntax.Args, option string, s *home.Setup) {
 	switch option {
 	case "PARAMS":
-		s.Params = args.Text("a file")
+		s.Params = args.Path("a file", "dirprm")
 	case "REPORT":
-		s.Report = args.Text("a file")
+		s.Report = args.Path("a file", "dirrpt")
 	case "DESC":
 		s.Description = args.Text("a description in quotes")
 	}

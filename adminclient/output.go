@@ -7,20 +7,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/internal/api"
 	"github.com/trailgate/trailgate/internal/terminal"
 )
-
-// outcome is what --json prints for a command.
-type outcome struct {
-	Command string `json:"command"`
-	OK      bool   `json:"ok"`
-	Error   string `json:"error,omitempty"`
-	// Result has a shape for each command that finds something out.
-	Result any `json:"result,omitempty"`
-	// Output is the lines that would have been printed, for people.
-	Output   []string `json:"output,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
-}
 
 // say prints a line.
 func (c *Client) say(format string, args ...any) {
@@ -52,7 +41,7 @@ func (c *Client) give(result any) { c.outcome.Result = result }
 // list gives a result that is an array, even if it is empty.
 func list[T any](c *Client, items []T) { c.give(append([]T{}, items...)) }
 
-func (c *Client) finish(o *outcome, err error) {
+func (c *Client) finish(o *api.Outcome, err error) {
 	if o.OK = err == nil; err != nil {
 		o.Error = err.Error()
 	}

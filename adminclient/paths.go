@@ -18,9 +18,9 @@ func readPathOptions(args *syntax.Args, more ...string) (p home.Path) {
 		case "TARGET":
 			p.Target = readURL(args, "a URL")
 		case "TOKENFILE":
-			p.TokenFile = args.Text("a file")
+			p.TokenFile = args.Path("a file", "dircrd")
 		case "CAFILE":
-			p.CAFile = args.Text("a file")
+			p.CAFile = args.Path("a file", "dircrd")
 		case "MAXDELAY":
 			p.DelaySeconds = args.Int(1, 3600)
 		case "EXTSEQNO":

@@ -40,7 +40,7 @@ func readReplicatOptions(args *syntax.Args, more ...string) (o replicatOptions) 
 func (o *replicatOptions) read(args *syntax.Args, option string, options []string) {
 	switch option {
 	case "EXTTRAIL", "EXTFILE":
-		o.record.Trail = args.Text("a trail prefix")
+		o.record.Trail = args.Path("a trail prefix", "dirdat")
 	case "CHECKPOINTTABLE":
 		o.record.Table = readTableName(args)
 	case "NODBCHECKPOINT":

@@ -145,7 +145,7 @@ func readStats(args *syntax.Args) action {
 			periods = append(periods, stats.Period(strings.ToLower(option)))
 		}
 	}
-	return send(wanted, "STATS", request, func(c *Client, a *answer) {
+	ask := send(wanted, "STATS", request, func(c *Client, a *answer) {
 		if !tables.IsZero() {
 			*a.Stats = a.Stats.Only(tables)
 		}
@@ -165,4 +165,10 @@ func readStats(args *syntax.Args) action {
 		}
 		c.sayAll(slices.Concat([]string{""}, a.Stats.Lines(rate, conflicts), []string{""}))
 	})
+	return func(ctx context.Context, c *Client) error {
+		if c.job != nil && c.job.ReadOnly && request.Verb == control.ResetStats {
+			return errReadOnly
+		}
+		return ask(ctx, c)
+	}
 }

@@ -19,7 +19,7 @@ func readTrail(args *syntax.Args, remote bool) home.Trail {
 	if remote {
 		return home.Trail{Remote: args.Text("a trail prefix")}
 	}
-	return home.Trail{Prefix: args.Text("a trail prefix")}
+	return home.Trail{Prefix: args.Path("a trail prefix", "dirdat")}
 }
 
 func readWriter(args *syntax.Args) string {
@@ -94,7 +94,7 @@ func describeDelivery(t ops.Trail) string {
 }
 
 func readPurgeTrail(args *syntax.Args) action {
-	r := rule.Purge{Trails: args.Text("a trail prefix")}
+	r := rule.Purge{Trails: args.Path("a trail prefix", "dirdat")}
 	if r.ByAge = args.More(); r.ByAge {
 		args.Choice("MINKEEPHOURS")
 		r.KeepFor = time.Duration(args.Int(0, 100_000)) * time.Hour

@@ -21,7 +21,7 @@ func readCacheDirectory(p *parser, args *syntax.Args) {
 	if p.Running.Spool.Folder != "" {
 		args.Failf("the spool has one folder, and an earlier CACHEDIRECTORY names it: remove one of them")
 	}
-	if p.Running.Spool.Folder = args.Text("a folder"); size.MatchString(args.Peek()) {
+	if p.Running.Spool.Folder = args.Path("a folder", "dirtmp"); size.MatchString(args.Peek()) {
 		p.Running.Spool.Disk = readSize(args)
 	}
 }

@@ -14,13 +14,15 @@ var managerDefaults = rule.Manager{Host: "127.0.0.1", Port: 7809, PurgeEvery: 10
 
 var managerParameters = []keyword{
 	{names: "PORT", process: Manager, arguments: "n", byDefault: "7809", read: func(p *parser, args *syntax.Args) { p.Running.Manager.Port = args.Int(0, 65535) },
-		help: "Where trails are received, and /metrics and /healthz are served. 0 takes a free port, which INFO MGR shows."},
+		help: "Where [the console](console.md), its API, /metrics and /healthz are served, and trails are received. 0 takes a free port, which INFO MGR shows."},
 	{names: "LISTENADDRESS", process: Manager, arguments: "address", byDefault: "127.0.0.1", read: readListenAddress,
 		help: "The IP address to listen on. 0.0.0.0 is all of them."},
-	{names: "CERTFILE", process: Manager, arguments: "file", read: func(p *parser, args *syntax.Args) { p.Running.Manager.CertFile = args.Text("a file") },
-		help: "The port speaks TLS, with this certificate and its issuers, in PEM form. Trails come from other machines only so."},
-	{names: "KEYFILE", process: Manager, arguments: "file", byDefault: "the CERTFILE", read: func(p *parser, args *syntax.Args) { p.Running.Manager.KeyFile = args.Text("a file") },
+	{names: "CERTFILE", process: Manager, arguments: "file", read: func(p *parser, args *syntax.Args) { p.Running.Manager.CertFile = args.Path("a file", "dircrd") },
+		help: "The port speaks TLS, with this certificate and its issuers, in PEM form. Other machines get the console, and deliver trails, only so."},
+	{names: "KEYFILE", process: Manager, arguments: "file", byDefault: "the CERTFILE", read: func(p *parser, args *syntax.Args) { p.Running.Manager.KeyFile = args.Path("a file", "dircrd") },
 		help: "The certificate's private key."},
+	{names: "HOSTNAMES", process: Manager, arguments: "name, ...", byDefault: "localhost, any IP address, and the certificate's", read: readHostNames,
+		help: "More names by which the Manager may be called, as through a proxy."},
 	{names: "AUTOSTART", process: Manager, arguments: "EXTRACT, REPLICAT, DISTPATH or ER pattern", help: "Starts these groups when the Manager starts.",
 		read: func(p *parser, args *syntax.Args) {
 			p.Running.Manager.Starts = append(p.Running.Manager.Starts, readGroups(args))
@@ -67,6 +69,15 @@ func readListenAddress(p *parser, args *syntax.Args) {
 	}
 }
 
+func readHostNames(p *parser, args *syntax.Args) {
+	for first := true; first || args.More(); first = false {
+		name := strings.ToLower(args.Text("a host's name"))
+		if p.Running.Manager.Names = append(p.Running.Manager.Names, name); !hostName.MatchString(name) {
+			args.Failf("expected a host's name without a port, not %s", args.Shown())
+		}
+	}
+}
+
 func readRestart(p *parser, args *syntax.Args) {
 	r := rule.Restart{Groups: readGroups(args), Retries: 2, Wait: 2 * time.Minute, Reset: 2 * time.Hour}
 	for args.More() {
@@ -86,7 +97,7 @@ func readRestart(p *parser, args *syntax.Args) {
 }
 
 func readPurge(p *parser, args *syntax.Args) {
-	purge := rule.Purge{Trails: args.Text("a trail prefix such as dirdat/sa")}
+	purge := rule.Purge{Trails: args.Path("a trail prefix such as dirdat/sa", "dirdat")}
 	if strings.ContainsAny(filepath.Dir(purge.Trails), "*?") || strings.HasSuffix(purge.Trails, "/") {
 		args.Failf("give one folder and the start of the files' names, such as dirdat/sa or dirdat/*")
 	}

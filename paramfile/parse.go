@@ -35,15 +35,25 @@ func Load(home, path string) (*File, error) {
 
 // Check returns all findings on a file that Load would read, and what the file
 // lacks to run as its group's. The error is for one that cannot be read.
-func Check(home, path string) ([]*Finding, error) { return findings(home, path, false) }
+func Check(home, path string) ([]*Finding, error) { return Checker{Home: home}.Check(path) }
 
-// CheckPump is Check for the file of an Extract that is known to read a trail.
-func CheckPump(home, path string) ([]*Finding, error) { return findings(home, path, true) }
+// Checker is Check with what only a home knows.
+type Checker struct {
+	Home string
+	// Pump is set if the file is that of an Extract which reads a trail.
+	Pump bool
+	// Allow is for Trailgate's own use. If it is set, it is asked about each path that the file names, before any is opened.
+	Allow func(syntax.Path) error
+}
 
-func findings(home, path string, pump bool) ([]*Finding, error) {
-	p := newParser(home, path)
+// Check is the function of that name.
+func (c Checker) Check(path string) ([]*Finding, error) {
+	p := newParser(c.Home, path)
+	if c.Allow != nil {
+		p.allow = c.Allow
+	}
 	err := p.load(path)
-	p.Running.Pump = pump || p.Running.Passthru || slices.ContainsFunc(p.Running.Outputs, rule.Output.IsRemote) // it may well be one
+	p.Running.Pump = c.Pump || p.Running.Passthru || slices.ContainsFunc(p.Running.Outputs, rule.Output.IsRemote) // it may well be one
 	switch p.conclude(); {
 	case err != nil || len(p.faults()) > 0:
 	case p.heading != nil && p.Complete() != nil:
@@ -58,6 +68,7 @@ func findings(home, path string, pump bool) ([]*Finding, error) {
 type parser struct {
 	*File
 	home     string
+	allow    func(syntax.Path) error
 	findings []*Finding
 	keyword  string // being read
 	// These are the places of the line that names the group, of APPLY_PARALLELISM, and of EXTFILE's size.
@@ -89,6 +100,7 @@ func newParser(home, name string) *parser {
 	return &parser{
 		File: &File{Name: name, Running: rule.Process{Manager: managerDefaults}}, home: home, rule: Rule{Trail: -1}, retryDelay: time.Minute,
 		trailExcludes: map[int][]Pattern{}, numbers: map[string]*Finding{}, variables: map[string]string{}, honoured: map[string]*Finding{},
+		allow: func(syntax.Path) error { return nil },
 	}
 }
 
@@ -116,6 +128,9 @@ func (p *parser) readFile(path string) error {
 
 // include takes only ordinary files: a pipe or a terminal would never end.
 func (p *parser) include(path string) (string, io.ReadCloser, error) {
+	if err := p.allow(syntax.Path{Name: path, Folder: "."}); err != nil {
+		return "", nil, err
+	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(p.home, path)
 	}
@@ -136,6 +151,11 @@ func (p *parser) read(name string, r io.Reader) error {
 			p.readParameter(args)
 		}
 		_ = args.Finish()
+		for _, path := range args.Paths() {
+			if err := p.allow(path); err != nil && path.Name != "" {
+				p.add(path.Place, syntax.Unsupported, "%v", err)
+			}
+		}
 		if p.recover(args); len(p.findings) >= syntax.MaxFindings && len(p.faults()) >= syntax.MaxFindings {
 			break
 		}

@@ -67,7 +67,13 @@ func (p *parser) readPrefix(args *syntax.Args) {
 	if p.Process = cmp.Or(p.Process, Extract); p.Process == Replicat && !p.Running.Special {
 		args.Failf("a Replicat gets its trail from ADD REPLICAT; EXTTRAIL stands here only after SPECIALRUN")
 	}
-	trail := args.Text("a trail prefix such as dirdat/sa")
+	const what = "a trail prefix such as dirdat/sa"
+	var trail string
+	if p.keyword == "RMTTRAIL" { // its receiver judges it
+		trail = args.Text(what)
+	} else {
+		trail = args.Path(what, "dirdat")
+	}
 	if p.rule.Trail = slices.Index(p.Trails, trail); p.rule.Trail < 0 {
 		if len(p.Trails) == maxTrails || p.Process == Replicat && len(p.Trails) > 0 {
 			args.Failf("an Extract writes at most %d trails, and a Replicat reads one", maxTrails)
@@ -209,7 +215,7 @@ func readDiscardFile(p *parser, args *syntax.Args) {
 	options := []string{"APPEND", "PURGE", "MAXBYTES", "MEGABYTES"}
 	var discards rule.Discards
 	if args.More() && !slices.Contains(options, args.Peek()) {
-		discards.Path = args.Text("a file")
+		discards.Path = args.Path("a file", "dirrpt")
 	}
 	for args.More() {
 		switch option := args.Choice(options...); option {

@@ -35,9 +35,9 @@ var shippingParameters = []keyword{
 var hostOptions = []keyword{
 	{names: "PORT MGRPORT", arguments: "n", byDefault: "7809", read: func(p *parser, args *syntax.Args) { p.shipping.next.Host.Port = args.Int(1, 65535) },
 		help: "The PORT of that Manager."},
-	{names: "TOKENFILE", arguments: "file", byDefault: "dircrd/host.token", read: func(p *parser, args *syntax.Args) { p.shipping.next.Host.TokenFile = args.Text("a file") },
+	{names: "TOKENFILE", arguments: "file", byDefault: "dircrd/host.token", read: func(p *parser, args *syntax.Args) { p.shipping.next.Host.TokenFile = args.Path("a file", "dircrd") },
 		help: "A copy of its dircrd/manager.token."},
-	{names: "CAFILE", arguments: "file", byDefault: "the system's", read: func(p *parser, args *syntax.Args) { p.shipping.next.Host.CAFile = args.Text("a file") },
+	{names: "CAFILE", arguments: "file", byDefault: "the system's", read: func(p *parser, args *syntax.Args) { p.shipping.next.Host.CAFile = args.Path("a file", "dircrd") },
 		help: "Its certificate, or that of the issuer. With it, TLS is used on loopback too."},
 	ignored("a trail's blocks are always compressed", "COMPRESS COMPRESSTHRESHOLD"),
 	ignored("trails travel over TLS unless they stay on this machine", "ENCRYPT KEYNAME"),

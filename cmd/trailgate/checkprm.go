@@ -27,7 +27,7 @@ func (c checkCommand) Run(env environment) error {
 		if _, err := os.Stat(path); err != nil {
 			path = home.Home(env.home).Path(file)
 		}
-		found, err := home.Home(env.home).Check(path)
+		found, err := home.Home(env.home).Check(path, nil)
 		if err != nil {
 			found = append(found, &paramfile.Finding{File: path, Line: 1, Column: 1, Kind: syntax.Invalid, Message: withoutSecrets(err.Error(), c.Files), Caret: -1})
 		}

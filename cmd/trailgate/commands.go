@@ -28,19 +28,22 @@ func (versionCommand) Run() error {
 	return err
 }
 
-type demoCommand struct{}
+type demoCommand struct {
+	Keep bool `help:"Then leave it running, with the web console, until Ctrl-C."`
+}
 
-func (demoCommand) Run(ctx context.Context) error {
+func (c demoCommand) Run(ctx context.Context) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	return demo.Run(ctx, program, os.Stdout)
+	return demo.Run(ctx, program, c.Keep, os.Stdout)
 }
 
 type adminCommand struct {
 	Command []string `short:"c" sep:"none" placeholder:"COMMAND" help:"A command to run. Several run in order, before FILE."`
 	JSON    bool     `help:"Print one object for each command."`
+	Serve   bool     `hidden:"" help:"For the Manager: run the command of one of its callers."`
 	File    string   `arg:"" optional:"" predictor:"file" help:"A file of commands. With neither this nor -c, they are read from standard input."`
 }
 
@@ -49,7 +52,11 @@ func (c adminCommand) Run(ctx context.Context, env environment) error {
 	if err != nil {
 		return err
 	}
-	client := adminclient.New(adminclient.Options{Home: env.home, Program: program, Out: os.Stdout, JSON: c.JSON, Log: env.log, Interactive: true})
+	options := adminclient.Options{Home: env.home, Program: program, Out: os.Stdout, JSON: c.JSON, Log: env.log, Interactive: true}
+	if c.Serve {
+		return adminclient.Serve(ctx, options, os.Stdin)
+	}
+	client := adminclient.New(options)
 	defer client.Close()
 	if len(c.Command) > 0 {
 		// As the lines of one script, they are numbered in messages.

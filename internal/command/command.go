@@ -40,6 +40,9 @@ type Step[A any] struct {
 	Action A
 	// Where is its file and line, and Text the command without its passwords.
 	Where, Text string
+	// Source is the command with them, and Paths are those that it names.
+	Source string
+	Paths  []syntax.Path
 	// Forced is set if it ended in a !.
 	Forced bool
 }
@@ -60,7 +63,7 @@ func (t Table[A]) read(args *syntax.Args) (step Step[A], err error) {
 	if !args.More() {
 		return step, args.Finish() // it could not be parsed
 	}
-	step.Text = args.String()
+	step.Text, step.Source = args.String(), args.Source()
 	typed := args.Words(longestName)
 	c := t.named(typed)
 	if c != nil && c.Loses {
@@ -79,7 +82,7 @@ func (t Table[A]) read(args *syntax.Args) (step Step[A], err error) {
 		return step, args.Finish()
 	}
 	step.Name, step.Where, step.Action = c.Name, args.Where(), c.Read(args)
-	if err = args.Finish(); err == nil {
+	if step.Paths, err = args.Paths(), args.Finish(); err == nil {
 		return step, nil
 	}
 	if form, other := t.nearest(typed); other != nil && len(form) > len(c.Name) && !strings.Contains(err.Error(), "did you mean") {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -102,4 +103,29 @@ func MissingRights(ctx context.Context, conn *pgx.Conn) (string, error) {
 		return catalog.MissingGrants(ctx, conn, Log, "INSERT")
 	}
 	return catalog.MissingRightToCreate(ctx, conn, Log.Schema)
+}
+
+// Logged is a row of the log. The table's own rows are JSON, as text.
+type Logged struct {
+	Time       time.Time `json:"logged"`
+	Position   string    `json:"commit_position"`
+	Table      string    `json:"table_name"`
+	Key        string    `json:"key"`
+	Type       string    `json:"conflict_type"`
+	Resolution string    `json:"resolution"`
+	Winner     string    `json:"winner"`
+	Incoming   string    `json:"incoming_row"`
+	Existing   string    `json:"existing_row"`
+}
+
+// Latest returns a group's last so many, newest first. Long rows are cut.
+func Latest(ctx context.Context, conn *pgx.Conn, group string, n int) ([]Logged, error) {
+	if exists, err := catalog.Exists(ctx, conn, Log); !exists || err != nil {
+		return []Logged{}, err
+	}
+	rows, _ := conn.Query(ctx, `
+		SELECT logged, commit_position, table_name, left(key::text, 2000), conflict_type, resolution, winner,
+		       coalesce(left(incoming_row::text, 2000), ''), coalesce(left(existing_row::text, 2000), '')
+		FROM trailgate.conflicts WHERE group_name = $1 ORDER BY id DESC LIMIT $2`, group, n)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Logged])
 }

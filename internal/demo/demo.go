@@ -26,7 +26,8 @@ type demo struct {
 }
 
 // Run runs the demo with the trailgate binary at program, and leaves nothing behind.
-func Run(ctx context.Context, program string, out io.Writer) (err error) {
+// With keep, it goes on until ctx ends.
+func Run(ctx context.Context, program string, keep bool, out io.Writer) (err error) {
 	d := &demo{Rig: rig.Rig{Program: program}, out: out}
 	d.say("Starting two throwaway PostgreSQL servers.")
 	servers, err := rig.StartServers(ctx)
@@ -47,7 +48,11 @@ func Run(ctx context.Context, program string, out io.Writer) (err error) {
 			return cmp.Or(ctx.Err(), err)
 		}
 	}
-	return nil
+	if keep {
+		err = d.keep(ctx)
+	}
+	d.say("Cleaning up.")
+	return err
 }
 
 func (d *demo) say(format string, args ...any) { _, _ = fmt.Fprintf(d.out, format+"\n", args...) }
@@ -97,6 +102,6 @@ func (d *demo) verify(ctx context.Context) error {
 	for _, digest := range digests {
 		d.say("  %-20s %8d rows, equal", digest.Table, digest.Rows)
 	}
-	d.say("\nThe target equals the source: nothing was lost or applied twice. Cleaning up.")
+	d.say("\nThe target equals the source: nothing was lost or applied twice.")
 	return nil
 }

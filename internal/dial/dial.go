@@ -65,3 +65,6 @@ func IsRefusal(err error) bool {
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	return untrusted || notTLS || errors.Is(err, http.ErrSchemeMismatch)
 }
+
+// StayHere keeps a client, and so its token, from being led elsewhere.
+func StayHere(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

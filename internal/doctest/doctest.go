@@ -22,15 +22,23 @@ func Section(t *testing.T, path, want string) {
 		t.Fatal(err)
 	}
 	head, rest, _ := strings.Cut(string(page), begin)
-	got, tail, found := strings.Cut(rest, end)
-	switch {
-	case !found:
+	_, tail, found := strings.Cut(rest, end)
+	if !found {
 		t.Errorf("%s has no generated part", path)
-	case got == want:
+		return
+	}
+	File(t, path, head+begin+want+end+tail)
+}
+
+// File is Section for one that is generated whole.
+func File(t *testing.T, path, want string) {
+	t.Helper()
+	switch got, _ := os.ReadFile(path); { // a missing one is out of date
+	case string(got) == want:
 	case os.Getenv("TRAILGATE_WRITE_DOCS") == "":
 		t.Errorf("%s is out of date: run `make docs`", path)
 	default:
-		if err := os.WriteFile(path, []byte(head+begin+want+end+tail), 0o644); err != nil {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}

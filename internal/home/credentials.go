@@ -3,10 +3,7 @@ package home
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,35 +34,12 @@ func (h Home) credentialsPath() string { return h.Path(filepath.Join("dircrd", "
 
 // Credentials returns the store's entries. A home without a store has none.
 func (h Home) Credentials() (all []Credential, err error) {
-	if exists, err := isPrivate(h.credentialsPath(), "passwords"); !exists || err != nil {
-		return nil, err
-	}
-	return load[[]Credential](h.credentialsPath())
-}
-
-// isPrivate refuses a file of secrets that others can read.
-func isPrivate(path, secrets string) (exists bool, err error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err == nil && info.Mode().Perm()&0o077 != 0 {
-		err = fmt.Errorf("other users have access to the %s in %s: run chmod 600 on it", secrets, path)
-	}
-	return true, err
+	return loadPrivate[Credential](h.credentialsPath(), "passwords")
 }
 
 // ChangeCredentials stores what change makes of the entries, and creates the store if need be.
 func (h Home) ChangeCredentials(ctx context.Context, change func([]Credential) ([]Credential, error)) error {
-	return h.Exclusively(ctx, func() error {
-		all, err := h.Credentials()
-		if err == nil {
-			all, err = change(all)
-		}
-		if err != nil {
-			return err
-		}
-		return save(h.credentialsPath(), all, 0o600)
-	})
+	return changePrivate(ctx, h, h.credentialsPath(), h.Credentials, change)
 }
 
 // Address is that of an entry of the store.

@@ -122,3 +122,15 @@ func TestAnImportedKeyDoesNotOustAVersion1StoresOwn(t *testing.T) {
 		t.Errorf("got %v of %v, %v", current, keys, err)
 	}
 }
+
+func TestVersion1TokensOpenWhole(t *testing.T) {
+	h := Home(t.TempDir())
+	stored, err := os.ReadFile(Home("testdata/v1").grantsPath())
+	if err = errors.Join(err, Replace(h.grantsPath(), stored, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	got, err := h.Grants()
+	if diff := cmp.Diff([]Grant{{"oncall", ReadOnly, HashToken("sesame"), time.Date(2026, 3, 1, 14, 30, 0, 0, time.UTC)}}, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}

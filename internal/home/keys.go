@@ -48,16 +48,7 @@ func WriteKeys(path string, all []MasterKey) error { return save(path, all, 0o60
 
 // ChangeKeys stores what change makes of the entries.
 func (h Home) ChangeKeys(ctx context.Context, change func([]MasterKey) ([]MasterKey, error)) error {
-	return h.Exclusively(ctx, func() error {
-		all, err := h.MasterKeys()
-		if err == nil {
-			all, err = change(all)
-		}
-		if err != nil {
-			return err
-		}
-		return WriteKeys(h.keysPath(), all)
-	})
+	return changePrivate(ctx, h, h.keysPath(), h.MasterKeys, change)
 }
 
 // Keys implements trail.Keyring.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/rule"
+	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
 )
 
@@ -149,11 +150,8 @@ func variables() map[string]string {
 	return all
 }
 
-// Check is paramfile.Check, which cannot know by itself that a file is a pump's.
-func (h Home) Check(path string) ([]*paramfile.Finding, error) {
+// Check is paramfile.Check, which cannot know by itself that a file is a pump's. Allow may be nil.
+func (h Home) Check(path string, allow func(syntax.Path) error) ([]*paramfile.Finding, error) {
 	group := strings.ToLower(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
-	if h.IsPump(group) {
-		return paramfile.CheckPump(string(h), path)
-	}
-	return paramfile.Check(string(h), path)
+	return paramfile.Checker{Home: string(h), Pump: h.IsPump(group), Allow: allow}.Check(path)
 }

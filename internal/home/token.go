@@ -1,7 +1,7 @@
 package home
 
 import (
-	"crypto/rand"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,11 +14,16 @@ import (
 // TokenPath returns where the Manager's token is.
 func (h Home) TokenPath() string { return h.Path(filepath.Join("dircrd", "manager.token")) }
 
+// TokenPathFor returns where the token for another host's Manager is, unless a file is named.
+func (h Home) TokenPathFor(host, named string) string {
+	return h.Path(cmp.Or(named, filepath.Join("dircrd", host+".token")))
+}
+
 // Token returns the Manager's, and makes one if there is none. The caller holds the Manager's lock.
 func (h Home) Token() (string, error) {
 	exists, err := isPrivate(h.TokenPath(), "token")
 	if err == nil && !exists {
-		err = Replace(h.TokenPath(), []byte(rand.Text()+rand.Text()+"\n"), 0o600)
+		err = Replace(h.TokenPath(), []byte(NewToken()+"\n"), 0o600)
 	}
 	if err != nil {
 		return "", err

@@ -62,7 +62,7 @@ func (s *Session) Prompt(ctx context.Context, report func(error)) error {
 	}
 	defer t.Close()
 	return t.Loop(ctx, prompt.Session{
-		Label: "logdump> ", History: &prompt.History{},
+		Label: func() string { return "logdump> " }, History: &prompt.History{},
 		Complete: func(line string) (string, []string) { return commands().Complete(line, nil) },
 		Run: func(ctx context.Context, line string) bool {
 			if err := s.Run(ctx, "command", strings.NewReader(line)); err != nil {

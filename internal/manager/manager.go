@@ -1,5 +1,5 @@
 // Package manager looks after a home's groups: it starts and restarts them,
-// receives and purges trails, and serves their metrics. It keeps no state, and they do
+// receives and purges trails, and serves the console and metrics. It keeps no state, and they do
 // not depend on it.
 package manager
 
@@ -53,7 +53,7 @@ func Run(ctx context.Context, h home.Home, program string, log hclog.Logger) err
 }
 
 func (m *manager) run(ctx context.Context, p *live.Process) error {
-	server, err := m.listen(p.Params().Name)
+	server, err := m.listen(ctx, p.Params().Name)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/rule"
-	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/paramfile"
 )
 
@@ -41,17 +40,17 @@ var metrics = []metric{
 	{"trailgate_heartbeat_age_seconds", "", "The time since that heartbeat arrived.", ofHeartbeat(func(_, applied time.Time) time.Duration { return time.Since(applied) })},
 	{"trailgate_transactions_total", "", "Source transactions that this run has handled.", ofLive(func(h *ops.Health) float64 { return float64(h.Live.Transactions) })},
 	{"trailgate_rows_total", "operation", "Changes that it has passed on: insert, update, delete or truncate. STATS has them by table.", func(h *ops.Health, emit emitter) {
-		if c := total(h); h.Live != nil {
+		if c := h.Stats.Total(); h.Live != nil {
 			for operation, n := range map[string]int64{"insert": c.Inserts, "update": c.Updates, "delete": c.Deletes, "truncate": c.Truncates} {
 				emit(float64(n), operation)
 			}
 		}
 	}},
-	{"trailgate_bytes_total", "", "The bytes of those changes' values.", ofLive(func(h *ops.Health) float64 { return float64(total(h).Bytes) })},
+	{"trailgate_bytes_total", "", "The bytes of those changes' values.", ofLive(func(h *ops.Health) float64 { return float64(h.Stats.Total().Bytes) })},
 	{"trailgate_sent_bytes_total", "", "The bytes of trail files that it has shipped.", ofLive(func(h *ops.Health) float64 { return float64(h.Live.SentBytes) })},
-	{"trailgate_discards_total", "", "Changes that it has discarded.", ofLive(func(h *ops.Health) float64 { return float64(total(h).Discards) })},
+	{"trailgate_discards_total", "", "Changes that it has discarded.", ofLive(func(h *ops.Health) float64 { return float64(h.Stats.Total().Discards) })},
 	{"trailgate_conflicts_total", "type resolved", "Conflicts that a Replicat has recorded, such as updaterowexists. Resolved is false unless RESOLVECONFLICT dealt with them.", func(h *ops.Health, emit emitter) {
-		if c := total(h); h.Live != nil && h.Process == paramfile.Replicat {
+		if c := h.Stats.Total(); h.Live != nil && h.Process == paramfile.Replicat {
 			for kind, name := range rule.ConflictNames {
 				emit(float64(c.Resolved[kind]), strings.ToLower(name), "true")
 				emit(float64(c.Unresolved[kind]), strings.ToLower(name), "false")
@@ -76,13 +75,6 @@ func oneIf(holds bool) float64 {
 		return 1
 	}
 	return 0
-}
-
-func total(h *ops.Health) (sum stats.Counts) {
-	for _, table := range h.Stats.Tables {
-		sum = sum.Plus(table.Counts[stats.Total])
-	}
-	return sum
 }
 
 func ofLive(value func(*ops.Health) float64) func(*ops.Health, emitter) {

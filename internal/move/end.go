@@ -4,11 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"regexp"
-	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/jackc/pgx/v5"
 
@@ -41,63 +37,15 @@ func (e end) on(ctx context.Context, work func(*pgx.Conn) error) error {
 	return work(conn)
 }
 
-var (
-	urlParts = regexp.MustCompile(`^([a-z]+://)(?:([^:/?]*)(?::([^/?]*))?@)?([^?]*)(?:\?(.*))?$`)
-	setting  = regexp.MustCompile(`(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s\\]|\\.)*))\s*`)
-	escaped  = regexp.MustCompile(`\\(.)`)
-)
-
 // parseEnd takes the password out of an address.
 func parseEnd(address string) (e end, err error) {
-	if strings.TrimSpace(address) == "" || strings.ContainsFunc(address, unicode.IsControl) {
-		return e, errors.New("the database address is empty, or holds a control character: write it as 'postgres://user@host:port/database'")
-	}
-	given, err := session.Config(address)
-	if err != nil {
+	if e.place, e.password, err = session.SplitPassword(address); err != nil {
 		return e, err
-	}
-	switch m := urlParts.FindStringSubmatch(address); {
-	case m != nil:
-		e = parseURL(m[1], m[2], m[3], m[4], m[5])
-	case strings.Contains(address, "="):
-		e = parseSettings(address)
-	default:
-		e.place = "service=" + address
-	}
-	if rebuilt, err := session.Config(e.address()); err != nil || rebuilt.Host != given.Host || rebuilt.Password != given.Password {
-		return e, errors.New("the password cannot be told from the rest of the address: in a URL, write @ / ? # % as %40 %2F %3F %23 %25")
 	}
 	if strings.Contains(e.place, "sslpassword") {
 		return e, errors.New("pg_dump would show sslpassword to the machine's other users: put it into pg_service.conf, and name the service")
 	}
 	return e, nil
-}
-
-func parseURL(scheme, user, password, location, query string) (e end) {
-	settings := slices.DeleteFunc(strings.Split(query, "&"), func(s string) bool {
-		name, value, _ := strings.Cut(s, "=")
-		if name, _ = url.PathUnescape(name); name == "password" {
-			password = value
-		}
-		return name == "password" || s == ""
-	})
-	if user != "" {
-		user += "@"
-	}
-	e.place = strings.TrimSuffix(scheme+user+location+"?"+strings.Join(settings, "&"), "?")
-	e.password, _ = url.PathUnescape(password) // the whole address has been read before
-	return e
-}
-
-func parseSettings(address string) (e end) {
-	e.place = strings.TrimSpace(setting.ReplaceAllStringFunc(address, func(s string) string {
-		if m := setting.FindStringSubmatch(s); m[1] == "password" {
-			e.password = escaped.ReplaceAllString(m[2]+m[3], "$1")
-			return ""
-		}
-		return s
-	}))
-	return e
 }
 
 // ask returns what one call gives on a new connection.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/checkpoint"
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
@@ -56,11 +57,9 @@ func spell(patterns []paramfile.Pattern) (all []string, err error) {
 	return slices.Compact(all), nil
 }
 
-var inQuotes = strings.NewReplacer(`"`, `""`, `*`, `\*`, `?`, `\?`)
-
 // exactly returns the pattern that matches only one name.
 func exactly(name trail.Name) string {
-	return `"` + inQuotes.Replace(name.Schema) + `"."` + inQuotes.Replace(name.Table) + `"`
+	return mapping.Exactly(name.Schema) + "." + mapping.Exactly(name.Table)
 }
 
 // statementFor names one table or sequence. A statement cannot hold a line end, so ? stands for that.

@@ -31,6 +31,8 @@ type Admin struct {
 	Log hclog.Logger
 	// Resident is set inside a group's own process, whose variables must be left as they are.
 	Resident bool
+	// Caller says who is acting through the Manager, if anyone is. Such a one is kept inside the home.
+	Caller string
 	// Approve is told what an operation is about to lose. Its error leaves all as it was.
 	Approve func(loss string) error
 }
@@ -111,7 +113,12 @@ func (a Admin) Record(command string, failure error) {
 		return
 	}
 	globals, _ := a.globals() // a fault in it stops no command that can do without
-	logs.Messages(a.Home, globals.Running.Log.JSON).Named("admin").Info("command", "text", command, "failed", failure != nil, "uid", os.Getuid())
+	log := logs.Messages(a.Home, globals.Running.Log.JSON).Named("admin")
+	if a.Caller != "" {
+		log.Info("command", "text", command, "failed", failure != nil, "by", a.Caller)
+	} else {
+		log.Info("command", "text", command, "failed", failure != nil, "uid", os.Getuid())
+	}
 }
 
 // globals is empty if there is no such file, or a fault in it.

@@ -21,6 +21,9 @@ import (
 
 // ParamsText returns a parameter file as it is, with *** for what may be a password.
 func (a Admin) ParamsText(name string) (string, error) {
+	if err := a.Readable(a.Home.ParamsPath(name)); err != nil {
+		return "", err
+	}
 	file, err := os.Open(a.Home.ParamsPath(name))
 	if errors.Is(err, fs.ErrNotExist) && a.Home.Paths().Has(name) {
 		return "", errNoFile(name)
@@ -89,7 +92,7 @@ func (a Admin) DraftParams(name string) (d *Draft, err error) {
 
 // Check returns the findings on the draft, under the file's own name, and whether it can run.
 func (d *Draft) Check() (findings []*paramfile.Finding, runs bool, err error) {
-	findings, err = d.admin.Home.Check(d.Path)
+	findings, err = d.admin.Home.Check(d.Path, d.admin.allowed(d.final))
 	for _, f := range findings {
 		if f.File == d.Path {
 			f.File = d.final
@@ -109,7 +112,7 @@ func (d *Draft) Save(ctx context.Context) (changed bool, err error) {
 	}
 	return true, d.admin.Home.Exclusively(ctx, func() error {
 		if now, _ := os.ReadFile(d.final); !slices.Equal(now, d.original) {
-			return fmt.Errorf("someone else has changed %s meanwhile", d.final)
+			return ErrStale
 		}
 		return home.Replace(d.final, text, 0o600) // it may hold a password
 	})

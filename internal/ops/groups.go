@@ -22,6 +22,10 @@ func (a Admin) CreateFolders() ([]string, error) {
 	return folders, nil
 }
 
+func (a Admin) exists(group string) bool {
+	return a.Home.Extracts().Has(group) || a.Home.Replicats().Has(group) || a.Home.Paths().Has(group)
+}
+
 // add runs save if the name is free.
 func (a Admin) add(ctx context.Context, group string, save func() error) error {
 	if syntax.IsReserved(group) {
@@ -29,7 +33,7 @@ func (a Admin) add(ctx context.Context, group string, save func() error) error {
 	}
 	// The home's lock also keeps a purge from overlooking a new reader.
 	return a.Home.Exclusively(ctx, func() error {
-		if a.Home.Extracts().Has(group) || a.Home.Replicats().Has(group) || a.Home.Paths().Has(group) {
+		if a.exists(group) {
 			return fmt.Errorf("a group named %s already exists; choose another name, or DELETE it first", group)
 		}
 		return a.locked(ctx, group, save)

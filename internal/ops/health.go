@@ -1,8 +1,11 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -52,12 +55,39 @@ func (h *Health) Lag() time.Duration {
 // Inspect looks at the groups side by side.
 func (a Admin) Inspect(ctx context.Context, groups []Group) []Health {
 	all := a.Glance(ctx, groups)
+	a.Examine(ctx, all)
+	return all
+}
+
+// Examine adds to each what its source and its disk say.
+func (a Admin) Examine(ctx context.Context, all []Health) {
 	var sources sync.WaitGroup
 	for i := range all {
 		sources.Go(func() { a.inspect(ctx, &all[i]) })
 	}
 	sources.Wait()
-	return all
+}
+
+// Endpoint is where a group's changes come from or go to.
+type Endpoint struct {
+	Name   string `json:"name"`
+	Server string `json:"server,omitempty"`
+}
+
+var brokers = regexp.MustCompile(`^kafka://(?:.*@)?([^/?]*)`)
+
+// Endpoint returns the database of an Extract's or a Replicat's file, without any login. It is zero if that cannot be told.
+func (a Admin) Endpoint(g Group) (e Endpoint) {
+	_ = a.withParams(g, func(params *paramfile.File) error { // the group's state tells of a fault
+		address := params.Database.Address
+		if m := brokers.FindStringSubmatch(address); m != nil {
+			e = Endpoint{"Kafka", m[1]}
+		} else if config, err := session.Config(address); err == nil && address != "" {
+			e = Endpoint{cmp.Or(config.Database, config.User), net.JoinHostPort(config.Host, fmt.Sprint(config.Port))}
+		}
+		return nil
+	})
+	return e
 }
 
 // Glance is Inspect without the sources and the disks.

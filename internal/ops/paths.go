@@ -17,6 +17,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/live"
 	"github.com/trailgate/trailgate/internal/ship"
+	"github.com/trailgate/trailgate/internal/syntax"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -61,6 +62,9 @@ func settlePath(p *home.Path) error {
 // AddPath creates a DISTPATH, and returns it as it is stored.
 func (a Admin) AddPath(ctx context.Context, name string, p home.Path) (home.Path, error) {
 	if err := settlePath(&p); err != nil {
+		return p, err
+	}
+	if err := a.Home.Confine(syntax.Path{Name: p.Trail, Folder: "dirdat"}); a.Caller != "" && err != nil { // it may have come as a URL
 		return p, err
 	}
 	a.warnOfNoTrail(p.Trail)

@@ -152,7 +152,8 @@ type Written struct {
 	Extract string `json:"extract"`
 }
 
-func (t Trail) name() string {
+// Name is what parameters and commands call it.
+func (t Trail) Name() string {
 	if t.Delivered != nil {
 		return t.Delivered.To
 	}
@@ -164,7 +165,7 @@ func (a Admin) Trails(prefix string, remote bool) (all []Written, err error) {
 	groups, err := a.Groups()
 	for _, g := range groups {
 		for _, t := range a.Status(g).Trails {
-			if g.Process == paramfile.Extract && err == nil && remote == (t.Delivered != nil) && (prefix == "*" || a.Home.SamePath(prefix, t.name())) {
+			if g.Process == paramfile.Extract && err == nil && remote == (t.Delivered != nil) && (prefix == "*" || a.Home.SamePath(prefix, t.Name())) {
 				err = a.measure(&t)
 				all = append(all, Written{t, g.Name})
 			}

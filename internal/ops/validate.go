@@ -48,6 +48,9 @@ func (a Admin) Validate(ctx context.Context, g Group) (all []finding.Finding) {
 	if g.Process == paramfile.Path {
 		return finding.In(a.validatePath(ctx, g))
 	}
+	if err := a.Readable(a.Home.ParamsPath(g.Name)); err != nil { // a finding may quote it
+		return finding.In(err)
+	}
 	var layouts []*trail.Table
 	saved, _ := a.Home.Extracts().Load(g.Name) // it may not have been added
 	if g.Process == paramfile.Replicat {

@@ -96,7 +96,7 @@ func (t *Terminal) read(question string, secret bool) (string, error) {
 
 // Session is what a prompt is for.
 type Session struct {
-	Label   string
+	Label   func() string
 	History *History
 	// Complete returns the words that can finish a line's last one, and what precedes that.
 	Complete func(line string) (head string, words []string)
@@ -111,7 +111,7 @@ func (t *Terminal) Loop(ctx context.Context, s Session) error {
 	defer signal.Stop(unheeded)
 	t.equip(s)
 	for {
-		line, err := t.Ask(ctx, s.Label, false)
+		line, err := t.Ask(ctx, s.Label(), false)
 		switch {
 		case ctx.Err() != nil || errors.Is(err, io.EOF):
 			fmt.Fprintln(os.Stderr)

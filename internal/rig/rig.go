@@ -4,15 +4,19 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/trailgate/trailgate/examples"
 	"github.com/trailgate/trailgate/internal/child"
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/home"
 )
 
 // The example's groups and trail.
@@ -69,4 +73,15 @@ func (r Rig) Run(ctx context.Context, args ...string) (string, error) {
 // in the home that is named after the command.
 func (r Rig) Start(ctx context.Context, args ...string) (*child.Process, error) {
 	return child.Start(r.Command(ctx, args...), filepath.Join(r.Home, args[0]+".log"))
+}
+
+// StartManager runs the home's in the background, and returns when it listens.
+func (r Rig) StartManager(ctx context.Context) (manager *child.Process, address string, err error) {
+	for manager, err = r.Start(ctx, "manager"); err == nil && address == ""; time.Sleep(10 * time.Millisecond) {
+		reply, _ := control.Ask(ctx, home.Home(r.Home), home.Manager, control.Request{Verb: control.GetStatus}) // it may not listen yet
+		if address = reply.Status.Address; !manager.Running() {
+			err = errors.New(manager.Output())
+		}
+	}
+	return manager, address, err
 }

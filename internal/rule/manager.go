@@ -12,6 +12,8 @@ type Manager struct {
 	Port int
 	// CertFile and KeyFile are empty unless it speaks TLS.
 	CertFile, KeyFile string
+	// Names are HOSTNAMES.
+	Names []string
 	// Starts are AUTOSTART's.
 	Starts   []Groups
 	Restarts []Restart

@@ -1,30 +1,25 @@
 package ship
 
 import (
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/trailgate/trailgate/internal/dial"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/trail"
 )
 
-// Receiver serves Route: it takes trails into a home's dirdat.
+// Receiver serves Route: it takes trails into a home's dirdat. It leaves it to the Manager to ask for a token.
 type Receiver struct {
-	Home  home.Home
-	Token string
-	Log   hclog.Logger
+	Home home.Home
+	Log  hclog.Logger
 
 	locks sync.Map // of a *sync.Mutex for each trail
 }
@@ -42,10 +37,7 @@ func refuse(status int, format string, args ...any) error {
 }
 
 func (r *Receiver) ServeHTTP(out http.ResponseWriter, request *http.Request) {
-	err := r.admit(request)
-	if err == nil {
-		err = r.serve(out, request)
-	}
+	err := r.serve(out, request)
 	if err == nil {
 		return
 	}
@@ -57,18 +49,6 @@ func (r *Receiver) ServeHTTP(out http.ResponseWriter, request *http.Request) {
 	}
 	r.Log.Warn("a sender is refused", "cause", refused)
 	http.Error(out, refused.reason, refused.status)
-}
-
-func (r *Receiver) admit(request *http.Request) error {
-	peer, _, _ := net.SplitHostPort(request.RemoteAddr) // none is no loopback
-	token, _ := strings.CutPrefix(request.Header.Get("Authorization"), "Bearer ")
-	switch {
-	case request.TLS == nil && !dial.IsLoopback(peer):
-		return refuse(http.StatusForbidden, "trails come from another machine only over TLS: give the receiving Manager a CERTFILE")
-	case subtle.ConstantTimeCompare([]byte(token), []byte(r.Token)) != 1:
-		return refuse(http.StatusUnauthorized, "the token from %s is wrong: TOKENFILE must be a copy of dircrd/manager.token in the receiving home", peer)
-	}
-	return nil
 }
 
 func (r *Receiver) serve(out http.ResponseWriter, request *http.Request) error {

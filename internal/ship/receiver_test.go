@@ -32,13 +32,11 @@ func fixture(t *testing.T) (*Receiver, []byte) {
 	if err = errors.Join(err, unread); err != nil {
 		t.Fatal(err)
 	}
-	return &Receiver{Home: home.Home(t.TempDir()), Token: token, Log: hclog.NewNullLogger()}, file
+	return &Receiver{Home: home.Home(t.TempDir()), Log: hclog.NewNullLogger()}, file
 }
 
 func request(method, query string, body []byte) *http.Request {
 	r := httptest.NewRequest(method, Route+"?"+query, bytes.NewReader(body))
-	r.RemoteAddr = "127.0.0.1:1"
-	r.Header.Set("Authorization", "Bearer "+token)
 	r.Header.Set(checksumHeader, checksum(body))
 	return r
 }
@@ -68,8 +66,6 @@ func TestOnlyTrailFilesAreWrittenAndOnlyInsideDirdat(t *testing.T) {
 	want(t, receiver, request("PUT", "prefix=dirdat/rt&trail=test&seq=0&offset=9", file), http.StatusConflict)
 	want(t, receiver, request("PUT", put, make([]byte, maxRequest+1)), http.StatusRequestEntityTooLarge)
 	for status, change := range map[int]func(*http.Request){
-		http.StatusUnauthorized:     func(r *http.Request) { r.Header.Del("Authorization") },
-		http.StatusForbidden:        func(r *http.Request) { r.RemoteAddr = "192.0.2.1:1" },
 		http.StatusConflict:         func(r *http.Request) { r.Header.Set(checksumHeader, "0") },
 		http.StatusRequestTimeout:   func(r *http.Request) { r.ContentLength++ },
 		http.StatusMethodNotAllowed: func(r *http.Request) { r.Method = "DELETE" },

@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -82,7 +81,7 @@ func (r Remote) In(h home.Home) Destination { return &link{Remote: r, home: h} }
 
 // connect reads the files anew, so that they can be replaced while the sender runs.
 func (l *link) connect() (err error) {
-	tokenFile, caFile := l.home.Path(cmp.Or(l.TokenFile, filepath.Join("dircrd", l.Name+".token"))), ""
+	tokenFile, caFile := l.home.TokenPathFor(l.Name, l.TokenFile), ""
 	if l.token, err = home.ReadToken(tokenFile); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no token for %s: copy dircrd/manager.token from that Manager's home to %s, or name the copy with TOKENFILE", l.origin(), tokenFile)
 	} else if err != nil {
@@ -96,7 +95,7 @@ func (l *link) connect() (err error) {
 		return fmt.Errorf("CAFILE: %w", err)
 	}
 	l.client.CloseIdleConnections()
-	l.client = http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	l.client = http.Client{Transport: transport, CheckRedirect: dial.StayHere}
 	return nil
 }
 

@@ -114,3 +114,11 @@ func (s Sheet) block(period Period, c Counts, rate Rate, conflicts bool) []strin
 	}
 	return append(lines, "")
 }
+
+// Total adds up all tables, over the whole run.
+func (s Sheet) Total() (sum Counts) {
+	for _, table := range s.Tables {
+		sum = sum.Plus(table.Counts[Total])
+	}
+	return sum
+}

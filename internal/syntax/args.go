@@ -12,6 +12,7 @@ import (
 // Args reads the terms of a statement or a group from left to right. The first
 // failure sticks and ends the terms, so a reader checks only at Finish.
 type Args struct {
+	paths   []Path
 	sources sources
 	terms   []*term
 	last    *term   // the term read last, which messages point at

@@ -17,7 +17,7 @@ func IsGroupName(name string) bool { return groupName.MatchString(name) }
 
 // IsReserved reports whether a command would take a group's name for a keyword.
 func IsReserved(name string) bool {
-	return slices.Contains(strings.Fields("all er extract replicat mgr manager globals exttrail rmttrail distpath masterkey trandata checkpointtable heartbeattable credentialstore"), name)
+	return slices.Contains(strings.Fields("all er extract replicat mgr manager globals exttrail rmttrail distpath masterkey token trandata checkpointtable heartbeattable credentialstore"), name)
 }
 
 // GroupNameRule words IsGroupName for messages.
@@ -37,11 +37,11 @@ func (a *Args) Groups() (kind, pattern string) {
 	return kind, strings.ToLower(a.take("a group's name or a wildcard", func(t *term) bool { return groupPattern.MatchString(t.Word) }).Word)
 }
 
-// KeyName reads the name of a key that encrypts trails.
+// KeyName reads the name of a key or a token.
 func (a *Args) KeyName() string {
-	name := a.Text("a key's name")
+	name := a.Text("a name")
 	if !IsGroupName(name) {
-		a.Failf("a key's name is a letter, then up to 31 letters, digits or underscores")
+		a.Failf("a name is a letter, then up to 31 letters, digits or underscores")
 	}
 	return strings.ToLower(name)
 }
@@ -80,6 +80,9 @@ func (a *Args) Words(n int) (words []string) {
 
 // String returns the terms that are left on one line, without passwords.
 func (a *Args) String() string { return Masked(strings.ReplaceAll(spell(a.terms), "\n", " ")) }
+
+// Source returns them with their passwords, as they can be read again.
+func (a *Args) Source() string { return spell(a.terms) }
 
 func spell(terms []*term) string {
 	var b strings.Builder

@@ -1,0 +1,166 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/doctest"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/ops"
+	"github.com/trailgate/trailgate/internal/stats"
+)
+
+const own = "the-managers-own-token"
+
+func newServer(t *testing.T) *Server {
+	admin := ops.Admin{Home: home.Home(t.TempDir()), Log: hclog.NewNullLogger(), Program: "false"}
+	return New(Options{Admin: admin, Token: own, GoesBy: func(host string) bool { return host == "known.example" }, CriticalLag: -1})
+}
+
+// send takes headers as pairs of name and value. Host and Peer stand for the request's own.
+func send(s *Server, route, body string, headers ...string) *httptest.ResponseRecorder {
+	method, path, _ := strings.Cut(route, " ")
+	r, answer := httptest.NewRequest(method, path, strings.NewReader(body)), httptest.NewRecorder()
+	for i := 0; i < len(headers); i += 2 {
+		r.Header.Set(headers[i], headers[i+1])
+	}
+	r.Host, r.RemoteAddr = cmp.Or(r.Header.Get("Host"), "127.0.0.1:7809"), cmp.Or(r.Header.Get("Peer"), "127.0.0.1:1")
+	s.ServeHTTP(answer, r)
+	return answer
+}
+
+func want(t *testing.T, status int, s *Server, route, body string, headers ...string) *httptest.ResponseRecorder {
+	t.Helper()
+	answer := send(s, route, body, headers...)
+	if answer.Code != status {
+		t.Errorf("%s with %v gave %d %.200s, want %d", route, headers, answer.Code, answer.Body, status)
+	}
+	return answer
+}
+
+func bearer(t *testing.T, s *Server, access home.Access) string {
+	token, err := s.Admin.AddToken(t.Context(), strings.ToLower(string(access)), access)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return "Bearer " + token
+}
+
+func TestEachRouteNeedsItsToken(t *testing.T) {
+	s := newServer(t)
+	reader, sender := bearer(t, s, home.ReadOnly), bearer(t, s, home.Deliver)
+	for _, e := range s.endpoints() {
+		route := e.method + " /api" + strings.Replace(e.path, "{name}", "x", 1)
+		want(t, http.StatusUnauthorized, s, route, "{}")
+		want(t, http.StatusForbidden, s, route, "{}", "Authorization", sender)
+		// A command is judged by itself.
+		if refused := send(s, route, "{}", "Authorization", reader).Code == http.StatusForbidden; refused != (e.method != "GET" && e.path != "/commands") {
+			t.Errorf("%s: refused to a reader: %v", route, refused)
+		}
+	}
+	for _, page := range strings.Fields("/ /new /groups/x /groups/x/report /params/mgr /static/console.js /other") {
+		want(t, http.StatusSeeOther, s, "GET "+page, "")
+		want(t, http.StatusForbidden, s, "GET "+page, "", "Authorization", sender)
+	}
+	want(t, http.StatusUnauthorized, s, "GET /api/other", "")
+	want(t, http.StatusUnauthorized, s, "GET /api/groups", "", "Authorization", "Bearer ")
+	const deliver = "GET /ship/v1/trail?prefix=dirdat/rt"
+	want(t, http.StatusUnauthorized, s, deliver, "")
+	want(t, http.StatusForbidden, s, deliver, "", "Authorization", reader)
+	want(t, http.StatusOK, s, deliver, "", "Authorization", sender)
+	want(t, http.StatusOK, s, deliver, "", "Authorization", "Bearer "+own)
+}
+
+func TestRequestsThatComeTheWrongWayAreRefused(t *testing.T) {
+	s := newServer(t)
+	for _, headers := range [][]string{{"Peer", "192.0.2.1:1"}, {"Host", "rebound.example:7809"}, {"Sec-Fetch-Site", "same-site"}, {"Origin", "http://127.0.0.1:8080"}} {
+		for _, route := range []string{"POST /api/groups/x/stop", "POST /signin", "PUT /ship/v1/trail"} {
+			want(t, http.StatusForbidden, s, route, "", append(headers, "Authorization", "Bearer "+own)...)
+		}
+	}
+	for _, host := range []string{"localhost:1", "[::1]:1", "KNOWN.example"} {
+		if answer := want(t, http.StatusOK, s, "GET /signin", "", "Host", host); !strings.HasPrefix(answer.Header().Get("Content-Security-Policy"), "default-src 'none'") {
+			t.Error(answer.Header())
+		}
+	}
+	want(t, http.StatusRequestEntityTooLarge, s, "PUT /api/params/x", strings.Repeat(" ", maxBody+1), "Authorization", "Bearer "+own)
+	want(t, http.StatusBadRequest, s, "PUT /api/params/x", `{"txet": ""}`, "Authorization", "Bearer "+own)
+}
+
+func TestASessionLastsNoLongerThanItsToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer(t)
+		token := strings.TrimPrefix(bearer(t, s, home.ReadOnly), "Bearer ")
+		signIn := func(next, to string) string {
+			answer := want(t, http.StatusSeeOther, s, "POST /signin", "token=+"+token+"&next="+next, "Content-Type", "application/x-www-form-urlencoded")
+			cookie := answer.Result().Cookies()[0]
+			if answer.Header().Get("Location") != to || !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode || strings.Contains(cookie.Value, token) {
+				t.Error(answer.Header())
+			}
+			want(t, http.StatusOK, s, "GET /api/groups", "", "Cookie", cookie.Name+"="+cookie.Value)
+			return cookie.Name + "=" + cookie.Value
+		}
+		for _, end := range []func(cookie string){
+			func(cookie string) { send(s, "POST /signout", "", "Cookie", cookie) },
+			func(string) { time.Sleep(sessionLasts) },
+			func(string) { _ = s.Admin.DeleteToken(t.Context(), "read") },
+		} {
+			signIn("//other.example", "/")
+			cookie := signIn("/groups/x", "/groups/x")
+			end(cookie)
+			want(t, http.StatusUnauthorized, s, "GET /api/groups", "", "Cookie", cookie)
+		}
+	})
+}
+
+func TestFloodsAreSlowedAndKeepNobodyElseOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer(t)
+		for _, token := range []string{"Bearer wrong", bearer(t, s, home.ReadOnly)} {
+			for range 300 {
+				send(s, "GET /api/session", "", "Authorization", token)
+			}
+			want(t, http.StatusTooManyRequests, s, "GET /api/session", "", "Authorization", token)
+			want(t, http.StatusOK, s, "GET /api/session", "", "Authorization", "Bearer "+own)
+		}
+	})
+}
+
+func TestHistoryHoldsAnHourAndOutlastsARestart(t *testing.T) {
+	var past history
+	begun, h := time.Now(), ops.Health{Live: &control.Status{PID: 1}}
+	add := func(at time.Duration, rows int64) Sample {
+		h.Stats.Tables = []stats.Table{{Counts: map[stats.Period]stats.Counts{stats.Total: {Inserts: rows}}}}
+		past.add(&h, begun.Add(at))
+		return past.samples[len(past.samples)-1]
+	}
+	first, second := add(0, 1000), add(2*time.Second, 1010)
+	h.Live.PID++
+	third := add(4*time.Second, 6)
+	if add(time.Hour+3*time.Second, 6); first.RowsPerSecond != 0 || second.RowsPerSecond != 5 || third.RowsPerSecond != 3 || len(past.samples) != 2 {
+		t.Errorf("got %v, %v, %v, and then %v", first, second, third, past.samples)
+	}
+}
+
+func TestReferencePageDescribesTheAPI(t *testing.T) {
+	s, table := newServer(t), "| Route | Access | What it does |\n|---|---|---|\n"
+	for _, e := range s.endpoints() {
+		table += fmt.Sprintf("| `%s /api%s` | %s | %s |\n", e.method, e.path, e.needs, strings.ReplaceAll(e.summary, "***", "`***`"))
+	}
+	doctest.Section(t, "../../docs/api.md", table)
+	text, err := json.MarshalIndent(s.describe(), "", " ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	doctest.File(t, "../../docs/openapi.json", string(text)+"\n")
+}
