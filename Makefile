@@ -27,7 +27,8 @@ test-matrix:
 	done
 
 test-integration: postgres
-	sh scripts/ensure-kcat.sh
+	sh scripts/ensure-program.sh kcat
+	sh scripts/ensure-program.sh chromium
 	weed=$$(sh scripts/seaweedfs.sh) && WEED=$$weed $(TEST) -tags integration -run '^TestIntegration' ./tests
 
 soak: postgres
@@ -53,7 +54,7 @@ $(LINTER):
 	mv bin/golangci-lint $@
 
 docs:
-	TRAILGATE_WRITE_DOCS=1 go test -count=1 -run TestReferencePage ./paramfile ./adminclient ./internal/expr ./internal/logdump ./internal/monitor
+	TRAILGATE_WRITE_DOCS=1 go test -count=1 -run TestReferencePage ./paramfile ./adminclient ./internal/expr ./internal/logdump ./internal/monitor ./internal/web
 
 dist:
 	sh scripts/dist.sh $(VERSION) $(PLATFORMS)

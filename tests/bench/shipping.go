@@ -8,10 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/trailgate/trailgate/internal/child"
-	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/rig"
 	"github.com/trailgate/trailgate/trail"
@@ -88,11 +86,5 @@ func startReceiver(ctx context.Context, r rig.Rig) (manager *child.Process, addr
 	if err != nil {
 		return nil, "", err
 	}
-	for manager, err = r.Start(ctx, "manager"); err == nil && address == ""; time.Sleep(10 * time.Millisecond) {
-		reply, _ := control.Ask(ctx, h, home.Manager, control.Request{Verb: control.GetStatus}) // it may not listen yet
-		if address = reply.Status.Address; !manager.Running() {
-			err = errors.New(manager.Output())
-		}
-	}
-	return manager, address, err
+	return r.StartManager(ctx)
 }
