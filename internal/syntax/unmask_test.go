@@ -23,3 +23,29 @@ func TestOnlyUnchangedLinesGetTheirPasswordsBack(t *testing.T) {
 		}
 	}
 }
+
+func TestLinesThatAreShownAlikeKeepTheirOwnText(t *testing.T) {
+	const a, b = "MAP s.a, TARGET t.a, COLMAP (\n  password = hash_a);\n", "MAP s.b, TARGET t.b, COLMAP (\n  password = hash_b);\n"
+	for _, want := range []string{a + b, a, "BATCHSQL\n" + a + "-- and\n" + b, "BATCHSQL\n" + b} {
+		if got, err := Unmasked(Masked(want), a+b); got != want {
+			t.Errorf("%q gave %q, %v", want, got, err)
+		}
+	}
+	// Where the neighbours disagree, or tell nothing, it is not guessed.
+	const one, two = "SETENV (PGPASSWORD = 'one')\n", "SETENV (PGPASSWORD = 'two')\n"
+	for edited, original := range map[string]string{b + a: a + b, "-- a\n" + two + "-- b": "-- a\n" + one + two + "-- b"} {
+		if got, err := Unmasked(Masked(edited), original); err == nil && got != edited {
+			t.Errorf("%q gave %q", edited, got)
+		}
+	}
+}
+
+func TestBytesThatCouldNotBeShownAreNotReplacedUnasked(t *testing.T) {
+	const original = "MAP a.b, TARGET a.b, COLMAP (x = 'caf\xe9');"
+	if got, err := Unmasked(strings.ToValidUTF8(original, "\uFFFD"), original); err == nil {
+		t.Errorf("got %q", got)
+	}
+	if _, err := Unmasked(strings.ToValidUTF8(original, "é"), original); err != nil {
+		t.Error(err)
+	}
+}
