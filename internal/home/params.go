@@ -120,7 +120,14 @@ func Heed(params *paramfile.File, log hclog.Logger) error {
 	return nil
 }
 
-var environment sync.Mutex
+var environment sync.RWMutex
+
+// Shared is Isolated for work that only reads variables. Any number run at once, so one that waits for a database holds up no other.
+func Shared(work func() error) error {
+	environment.RLock()
+	defer environment.RUnlock()
+	return work()
+}
 
 // Isolated runs work that reads or sets variables, in a process that deals with
 // several groups. One file's SETENV must not choose another's database.

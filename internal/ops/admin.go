@@ -166,14 +166,35 @@ func (a Admin) withParams(g Group, work func(*paramfile.File) error) error {
 		}
 		return work(params)
 	}
+	var params *paramfile.File
+	err := home.Shared(func() (err error) { params, err = a.Home.Params(g.Process, g.Name); return err })
+	if err != nil {
+		return err
+	}
+	if err := params.Complete(); err != nil {
+		return fmt.Errorf("%s: %w", params.Name, err)
+	}
+	return under(params, func() error { return work(params) })
+}
+
+// underGlobals runs work under the variables that every group gets.
+func (a Admin) underGlobals(work func() error) error {
+	var globals *paramfile.File
+	if err := home.Shared(func() (err error) { globals, err = a.globals(); return err }); err != nil {
+		return err
+	}
+	return under(globals, work)
+}
+
+// under runs work under a file's variables. It keeps others waiting only if the file sets any.
+func under(params *paramfile.File, work func() error) error {
+	if len(params.Running.Environment) == 0 {
+		return home.Shared(work)
+	}
 	return home.Isolated(func() error {
-		params, err := a.Home.Params(g.Process, g.Name)
-		if err == nil {
-			err = home.Adopt(params, hclog.NewNullLogger())
-		}
-		if err != nil {
+		if err := home.Heed(params, silent); err != nil {
 			return err
 		}
-		return work(params)
+		return work()
 	})
 }

@@ -8,7 +8,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/extract"
 	"github.com/trailgate/trailgate/internal/catalog"
@@ -56,7 +59,7 @@ func (a Admin) Offer(ctx context.Context, c Connection) (o Offer, err error) {
 	if c, err = c.split(); err != nil {
 		return o, err
 	}
-	err = home.Isolated(func() error {
+	err = a.underGlobals(func() error {
 		return a.On(ctx, c.database(), func(d Database) error {
 			o.Version, o.Plugins, o.Tables = d.conn.PgConn().ParameterStatus("server_version"), []string{"pgoutput", "test_decoding"}, []Trandata{}
 			if d.isYugabyte() {
@@ -176,7 +179,7 @@ func (a Admin) PlanPipeline(ctx context.Context, p Pipeline) (plan Plan, err err
 		}
 		plan.Files, files[i].Database = append(plan.Files, Text{File: name, Text: text}), []Connection{p.Source, p.Target}[i].database()
 	}
-	err = home.Isolated(func() error {
+	err = a.underGlobals(func() error {
 		if a.compare(ctx, files[0].Database, files[1].Database) == nil && a.isKnownToBeOne(ctx, files[0].Database) {
 			return errors.New("the source and the target are the same database: correct one of the addresses")
 		}
@@ -189,9 +192,27 @@ func (a Admin) PlanPipeline(ctx context.Context, p Pipeline) (plan Plan, err err
 		}
 		ofTarget, err := replicat.Validate(ctx, a.replicat(g[1].Name), files[1], slices.Concat(layouts...))
 		plan.Findings = append(append(plan.Findings, ofTarget...), finding.In(err)...)
+		if p.Load {
+			plan.Findings = append(plan.Findings, a.filledTables(ctx, files[1].Database, slices.Concat(layouts...))...)
+		}
 		return nil
 	})
 	return plan, err
+}
+
+// filledTables finds those at which the Replicat would stop a load, when the slot has been made already.
+func (a Admin) filledTables(ctx context.Context, target paramfile.Database, tables []*trail.Table) (all []finding.Finding) {
+	_ = a.On(ctx, target, func(d Database) error { // validating tells of a target or a table that cannot be read
+		for _, t := range tables {
+			var filled bool
+			err := d.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+pgx.Identifier{t.Name.Schema, t.Name.Table}.Sanitize()+")").Scan(&filled)
+			if err == nil && filled {
+				all = append(all, finding.New("", "target table %s has rows already: empty it, or do not copy the source's rows", t.Name))
+			}
+		}
+		return nil
+	})
+	return all
 }
 
 func (a Admin) isKnownToBeOne(ctx context.Context, database paramfile.Database) (known bool) {
@@ -202,6 +223,9 @@ func (a Admin) isKnownToBeOne(ctx context.Context, database paramfile.Database) 
 	})
 	return known
 }
+
+// creating keeps two pipelines from taking one name.
+var creating sync.Mutex
 
 // CreatePipeline writes the files, stores the passwords, has the tables log enough, registers the Extract and adds both groups.
 // If a step fails it takes the others back, except for what the tables log.
@@ -219,8 +243,9 @@ func (a Admin) CreatePipeline(ctx context.Context, p Pipeline) (plan Plan, err e
 		}
 		return err
 	}
-	// Held throughout, the lock also keeps two such from taking one name.
-	err = home.Isolated(func() error {
+	creating.Lock()
+	defer creating.Unlock()
+	err = a.underGlobals(func() error {
 		err := a.settle(&p)
 		if err == nil {
 			err = a.build(ctx, &p, did)

@@ -92,7 +92,7 @@ func (a Admin) spawn(g Group) (*exec.Cmd, error) {
 		cmd.Args = append(cmd.Args, g.Name)
 	}
 	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = dir, out, &syscall.SysProcAttr{Setsid: true}
-	return cmd, home.Isolated(cmd.Start)
+	return cmd, home.Shared(cmd.Start)
 }
 
 // Send passes a request to a running process.
@@ -122,6 +122,9 @@ var ErrNotRunning = errors.New("is not running")
 // Stop ends a process cleanly, and waits for that. An abended group becomes a
 // stopped one, which the Manager leaves alone.
 func (a Admin) Stop(ctx context.Context, g Group) error {
+	if g == Manager && a.Caller != "" {
+		return errOwnManager
+	}
 	reply, err := a.Send(ctx, g, control.Request{Verb: control.Stop})
 	switch s := a.Status(g); {
 	case errors.Is(err, ErrNotRunning) && g != Manager && s.State == Abended:
@@ -150,8 +153,14 @@ func (a Admin) CheckParams(g Group) error {
 	return a.withParams(g, func(*paramfile.File) error { return nil })
 }
 
+// errOwnManager is for a remote caller, whose command ends with the Manager: a RESTART would leave it down, and out of reach.
+var errOwnManager = errors.New("the Manager cannot be stopped or restarted through itself: do that on its own machine")
+
 // Kill ends a process at once, as a crash would.
 func (a Admin) Kill(ctx context.Context, g Group) error {
+	if g == Manager && a.Caller != "" {
+		return errOwnManager
+	}
 	runner, err := a.Home.Runner(g.Name)
 	switch host, _ := os.Hostname(); {
 	case err != nil:

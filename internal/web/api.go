@@ -264,7 +264,7 @@ func (s *Server) command(c *call, command api.Command) (outcome api.Outcome, err
 	cmd := exec.CommandContext(c.Context(), c.admin.Program, "--home", string(c.admin.Home), "--log", "none", "admin", "--serve")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(job), &out, &last, time.Minute
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	if err = home.Isolated(cmd.Start); err == nil {
+	if err = home.Shared(cmd.Start); err == nil {
 		err = cmd.Wait()
 	}
 	decoder := json.NewDecoder(&out)

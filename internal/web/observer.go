@@ -16,6 +16,8 @@ const (
 	remembered  = time.Hour
 	// examineEvery spares the sources, to which each look connects.
 	examineEvery = 10 * time.Second
+	// A page waits this long for the sources and disks, or longer if it has nothing recent to show instead.
+	briefly, atMost = 300 * time.Millisecond, 3 * time.Second
 )
 
 // Group is all that is known of one at a glance.
@@ -50,15 +52,21 @@ type observer struct {
 
 	mu        sync.Mutex
 	histories map[ops.Group]*history
-
-	examining sync.Mutex
-	examined  map[ops.Group]Group // their warnings are only those of source and disk
-	orphans   []ops.Health
-	stale     atomic.Bool
-	at        time.Time
+	// last has ended, and next is nil unless one is under way.
+	last, next *examination
+	// stale is set after a change.
+	stale atomic.Bool
 }
 
-func newObserver(admin ops.Admin) *observer { return &observer{admin: admin} }
+// examination is what the sources and disks said at one time.
+type examination struct {
+	begun   time.Time
+	done    chan struct{}
+	groups  map[ops.Group]Group // their warnings are only those of source and disk
+	orphans []ops.Health
+}
+
+func newObserver(admin ops.Admin) *observer { return &observer{admin: admin, last: &examination{}} }
 
 func (o *observer) sample(ctx context.Context) {
 	groups, _ := o.admin.Groups() // the Manager tells of that
@@ -109,10 +117,10 @@ func (o *observer) samples(g ops.Group) []Sample {
 // look returns the groups as they are now, with what their sources and disks said a moment ago, and the slots that have no Extract.
 func (o *observer) look(ctx context.Context) (all []Group, orphans []ops.Health, err error) {
 	groups, err := o.admin.Groups()
-	examined, orphans := o.examine(ctx, groups)
+	examined := o.examined(ctx, groups)
 	all = []Group{}
 	for _, h := range o.admin.Glance(ctx, groups) {
-		g := examined[h.Group]
+		g := examined.groups[h.Group]
 		h.Slot, h.Warnings = g.Slot, append(h.Warnings, g.Warnings...)
 		for i := range min(len(h.Trails), len(g.Trails)) {
 			if h.Trails[i].Disk = g.Trails[i].Disk; h.Trails[i].Delivered != nil && g.Trails[i].Delivered != nil {
@@ -125,26 +133,48 @@ func (o *observer) look(ctx context.Context) (all []Group, orphans []ops.Health,
 		g.Health, g.Now.Time, g.Now.LagSeconds = h, time.Now(), h.Lag().Seconds()
 		all = append(all, g)
 	}
-	return all, orphans, err
+	return all, examined.orphans, err
 }
 
-func (o *observer) examine(ctx context.Context, groups []ops.Group) (map[ops.Group]Group, []ops.Health) {
-	o.examining.Lock()
-	defer o.examining.Unlock()
-	isNew := func(g ops.Group) bool { return o.examined[g].Group != g }
-	if !o.stale.Swap(false) && time.Since(o.at) < examineEvery && !slices.ContainsFunc(groups, isNew) {
-		return o.examined, o.orphans
+// examined returns the latest examination, and begins another if that is due. A source that hangs does not hold up the pages.
+func (o *observer) examined(ctx context.Context, groups []ops.Group) *examination {
+	o.mu.Lock()
+	last, age := o.last, time.Since(o.last.begun)
+	lacking := age > 2*examineEvery || slices.ContainsFunc(groups, func(g ops.Group) bool { return last.groups[g].Group != g })
+	if o.next == nil && (o.stale.Swap(false) || lacking || age >= examineEvery) {
+		o.next = &examination{begun: time.Now(), done: make(chan struct{})}
+		go o.examine(context.WithoutCancel(ctx), o.next, groups) // others will be shown the result
 	}
-	ctx = context.WithoutCancel(ctx) // others will be shown the result
+	next := o.next
+	o.mu.Unlock()
+	if next == nil {
+		return last
+	}
+	patience := briefly
+	if lacking {
+		patience = atMost
+	}
+	select {
+	case <-next.done:
+		return next
+	case <-time.After(time.Until(next.begun.Add(patience))):
+		return last
+	}
+}
+
+func (o *observer) examine(ctx context.Context, e *examination, groups []ops.Group) {
 	all := make([]ops.Health, len(groups))
 	for i, g := range groups {
 		all[i].Status = o.admin.Status(g)
 	}
 	o.admin.Examine(ctx, all)
-	o.orphans, _ = o.admin.Orphans(ctx) // listing the groups meets the same fault
-	o.examined, o.at = map[ops.Group]Group{}, time.Now()
+	e.orphans, _ = o.admin.Orphans(ctx) // listing the groups meets the same fault
+	e.groups = map[ops.Group]Group{}
 	for _, h := range all {
-		o.examined[h.Group] = Group{Health: h, Endpoint: o.admin.Endpoint(h.Group)}
+		e.groups[h.Group] = Group{Health: h, Endpoint: o.admin.Endpoint(h.Group)}
 	}
-	return o.examined, o.orphans
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.last, o.next = e, nil
+	close(e.done)
 }

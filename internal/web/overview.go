@@ -138,6 +138,7 @@ func pipelinesOf(h home.Home, groups []Group) (all []pipeline) {
 				names = append(names, t.Name())
 			}
 			read(g.Reads[0], reader{g, ops.Endpoint{Name: cmp.Or(strings.Join(names, ", "), "no trail yet"), Server: "trail"}})
+		case g.Process != paramfile.Extract && len(g.Trails) == 0: // its files cannot be read, which its trouble tells
 		case g.Process == paramfile.Path:
 			read(g.Trails[0], reader{g, remote(g.Trails[0])})
 		case g.Process == paramfile.Replicat:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/stats"
+	"github.com/trailgate/trailgate/paramfile"
 )
 
 const own = "the-managers-own-token"
@@ -134,6 +136,58 @@ func TestFloodsAreSlowedAndKeepNobodyElseOut(t *testing.T) {
 			want(t, http.StatusOK, s, "GET /api/session", "", "Authorization", "Bearer "+own)
 		}
 	})
+}
+
+// addReplicat gives the home a group r.
+func addReplicat(t *testing.T, s *Server, params string) {
+	h := s.Admin.Home
+	if err := cmp.Or(home.Replace(h.ParamsPath("r"), []byte(params), 0o600), h.Replicats().Save("r", home.Replicat{Trail: "dirdat/aa"})); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestADatabaseThatHangsHoldsUpNoOtherRequest(t *testing.T) {
+	mute, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer mute.Close()
+	s, address := newServer(t), "postgres://u@"+mute.Addr().String()+"/d?sslmode=disable"
+	addReplicat(t, s, "REPLICAT r\nTARGETDB '"+address+"'\nMAP *.*, TARGET *.*;\n")
+	for route, body := range map[string]string{"POST /api/databases/tables": `{"address": "` + address + `"}`, "GET /api/groups/r/findings": ""} {
+		ended := make(chan struct{})
+		go func() { send(s, route, body, "Authorization", "Bearer "+own); close(ended) }()
+		conn, err := mute.Accept()
+		if err != nil {
+			t.Fatal(err)
+		}
+		begun := time.Now()
+		if err := s.Admin.CheckParams(ops.Group{Process: paramfile.Replicat, Name: "r"}); err != nil || time.Since(begun) > 5*time.Second {
+			t.Errorf("during %s, a look at a file took %s: %v", route, time.Since(begun), err)
+		}
+		conn.Close()
+		<-ended
+	}
+}
+
+func TestPagesDoNotWaitForASlowExamination(t *testing.T) {
+	s := newServer(t)
+	addReplicat(t, s, "REPLICAT r\nTARGETDB 'postgres://u@127.0.0.1:1/shop'\nMAP *.*, TARGET *.*;\n")
+	want(t, http.StatusOK, s, "GET /", "", "Authorization", "Bearer "+own)
+	s.observer.stale.Store(true)
+	_ = home.Isolated(func() error { // which no examination gets past
+		if page := want(t, http.StatusOK, s, "GET /", "", "Authorization", "Bearer "+own); !strings.Contains(page.Body.String(), "shop") {
+			t.Error(page.Body)
+		}
+		return nil
+	})
+}
+
+func TestAGroupWhoseLockCannotBeReadHidesNoOther(t *testing.T) {
+	unread := Group{Health: ops.Health{Status: ops.Status{Group: ops.Group{Process: paramfile.Replicat, Name: "r"}, State: ops.Abended}}}
+	if all := pipelinesOf("", []Group{unread}); len(all) != 0 {
+		t.Error(all)
+	}
 }
 
 func TestHistoryHoldsAnHourAndOutlastsARestart(t *testing.T) {
