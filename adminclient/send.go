@@ -166,9 +166,13 @@ func readStats(args *syntax.Args) action {
 		c.sayAll(slices.Concat([]string{""}, a.Stats.Lines(rate, conflicts), []string{""}))
 	})
 	return func(ctx context.Context, c *Client) error {
-		if c.job != nil && c.job.ReadOnly && request.Verb == control.ResetStats {
+		if c.job == nil || request.Verb != control.ResetStats {
+			return ask(ctx, c)
+		} else if c.job.ReadOnly {
 			return errReadOnly
 		}
-		return ask(ctx, c)
+		err := ask(ctx, c)
+		c.admin.Record(syntax.Masked(c.job.Command.Command), err)
+		return err
 	}
 }

@@ -94,7 +94,9 @@ func TestTheAPIMakesAndSteersAPipeline(t *testing.T) {
 	plan.Target.Address = p.Target
 	c.want("POST /api/pipelines/check", plan, `^200`, `"warning":false,"message":"[^"]*public.t`, "creating the pipeline runs ALTER TABLE")
 	c.want("POST /api/pipelines", plan, "^422.*nothing is made")
-	p.sql(p.Target, "CREATE TABLE t (id int PRIMARY KEY, v int)")
+	p.sql(p.Target, "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (9, 9)")
+	c.want("POST /api/pipelines", plan, "^422.*public.t has rows already")
+	p.sql(p.Target, "TRUNCATE t")
 	// A step that fails takes the others back.
 	plan.Plugin = "yboutput"
 	c.want("POST /api/pipelines", plan, "^422.*yboutput")
@@ -131,7 +133,8 @@ func TestTheAPIMakesAndSteersAPipeline(t *testing.T) {
 	for _, page := range strings.Fields("/ /new /params/mgr /groups/eshop /groups/rshop /groups/rshop/report /groups/rshop/discards /groups/rshop/conflicts /groups/rshop/params /groups/rshop/validate") {
 		c.want("GET "+page, "", "^200 <!doctype html>")
 	}
-	must(t, p.logs(`REGISTER with test_decoding" failed=false by="token manager at 127.0.0.1"`, `SUSPEND REPLICAT RSHOP.*by=`, `EDIT PARAMS rshop.*by=`)())
+	c.want("POST /api/commands", api.Command{Command: "STATS rshop, RESET"}, `"ok":true`)
+	must(t, p.logs(`STATS rshop, RESET.*by=`, `REGISTER with test_decoding" failed=false by="token manager at 127.0.0.1"`, `SUSPEND REPLICAT RSHOP.*by=`, `EDIT PARAMS rshop.*by=`)())
 }
 
 func TestTheAPIKeepsPasswordsAndStaysInTheHome(t *testing.T) {
