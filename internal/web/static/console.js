@@ -27,9 +27,10 @@ const source = document.querySelector("[data-costly], #editor") ? location.pathn
 
 async function refresh() {
   const response = await fetch(source, { signal: AbortSignal.timeout(30_000) }).catch(() => null);
-  byId("offline").hidden = response !== null;
+  // A proxy answers for a Manager that is down, and the page is no less out of date.
+  byId("offline").hidden = Boolean(response?.ok && !response.redirected);
   if ((response?.redirected || response?.status === 404) && !byId("editor")) return location.reload();
-  if (!response?.ok) return;
+  if (!byId("offline").hidden) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const region of document.querySelectorAll("[data-live]")) {
     const atEnd = region.scrollHeight - region.scrollTop - region.clientHeight < 8;
