@@ -137,6 +137,27 @@ func TestTheAPIMakesAndSteersAPipeline(t *testing.T) {
 	must(t, p.logs(`STATS rshop, RESET.*by=`, `REGISTER with test_decoding" failed=false by="token manager at 127.0.0.1"`, `SUSPEND REPLICAT RSHOP.*by=`, `EDIT PARAMS rshop.*by=`)())
 }
 
+func TestAPipelineWithLoadAndDDLCreatesTheTargetsTables(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, shared, "pgoutput")
+	p.sql(p.Source, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+	p.admin("CREATE SUBDIRS")
+	c := p.caller(p.startManager(""))
+	plan := ops.Pipeline{Name: "shop", Source: ops.Connection{Address: p.Source}, Target: ops.Connection{Address: p.Target}, Plugin: "pgoutput", Schemas: []string{"public"}}
+	for _, load := range []bool{false, true} { // neither does it alone
+		plan.Load, plan.DDL = load, !load
+		c.want("POST /api/pipelines", plan, "^422.*the target has no table public.t")
+	}
+	plan.DDL = true
+	c.want("POST /api/pipelines", plan, "^200")
+	for _, name := range []string{"eshop", "rshop"} {
+		c.want("POST /api/groups/"+name+"/start", "", `"status":"RUNNING"`)
+	}
+	p.eventually(func() error { return matches(p.sql(p.Target, "SELECT to_regclass('public.t') IS NOT NULL"), "^t") })
+	p.sql(p.Source, "ALTER TABLE t ADD v int; INSERT INTO t VALUES (2, 2)")
+	p.eventually(p.equal)
+}
+
 func TestTheAPIKeepsPasswordsAndStaysInTheHome(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, shared, "pgoutput")

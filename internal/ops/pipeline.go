@@ -121,7 +121,7 @@ func (p *Pipeline) patterns() (all []string) {
 }
 
 func (p *Pipeline) texts() [2]string {
-	var e strings.Builder
+	var e, r strings.Builder
 	g := p.groups()
 	fmt.Fprintf(&e, "EXTRACT %s\nSOURCEDB %s\nUSERIDALIAS %[1]s\nEXTTRAIL %[3]s\n", g[0].Name, session.Literal(p.Source.Address), p.trail())
 	if p.Load {
@@ -133,7 +133,12 @@ func (p *Pipeline) texts() [2]string {
 	for _, pattern := range p.patterns() {
 		fmt.Fprintf(&e, "TABLE %s;\n", pattern)
 	}
-	return [2]string{e.String(), fmt.Sprintf("REPLICAT %s\nTARGETDB %s\nUSERIDALIAS %[1]s\nGETTRUNCATES\nMAP *.*, TARGET *.*;\n", g[1].Name, session.Literal(p.Target.Address))}
+	fmt.Fprintf(&r, "REPLICAT %s\nTARGETDB %s\nUSERIDALIAS %[1]s\nGETTRUNCATES\n", g[1].Name, session.Literal(p.Target.Address))
+	if p.Load && p.DDL { // it is the default, but validating lets a table be missing only where the file says so
+		r.WriteString("DDL INCLUDE MAPPED\n")
+	}
+	r.WriteString("MAP *.*, TARGET *.*;\n")
+	return [2]string{e.String(), r.String()}
 }
 
 // settle checks all that needs no database.
