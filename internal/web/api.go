@@ -73,7 +73,10 @@ func (c *call) decode(into any) error {
 	_ = clock.SetReadDeadline(time.Time{})
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	if err = cmp.Or(err, decoder.Decode(into)); err != nil {
+	if err = cmp.Or(err, decoder.Decode(into)); err == nil && len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
+		err = errors.New("more follows its first value")
+	}
+	if err != nil {
 		return failf(http.StatusBadRequest, "the body is not the JSON that /api/openapi.json describes: %w", err)
 	}
 	return nil
@@ -232,6 +235,9 @@ func (s *Server) editParams(save bool) func(*call, ops.Text) (ops.Verdict, error
 		name, err := c.file()
 		if err == nil {
 			v, err = c.admin.EditParams(c.Context(), name, text, save)
+		}
+		if errors.Is(err, ops.ErrStale) && text.Version == "" {
+			err = failf(http.StatusConflict, "the file exists: read it first, and send its version with the text")
 		}
 		if save && v.Runs {
 			c.admin.Record("EDIT PARAMS "+name, err)

@@ -43,8 +43,16 @@ type Server struct {
 // New returns a server whose charts stay empty unless Sample is called.
 func New(o Options) *Server {
 	s := &Server{Options: o, mux: http.NewServeMux(), gate: newGate(o), observer: newObserver(o.Admin)}
+	methods := map[string][]string{}
 	for _, e := range s.endpoints() {
+		methods[e.path] = append(methods[e.path], e.method)
 		s.mux.Handle(e.method+" /api"+e.path, s.guard(e.needs, e.serve))
+	}
+	for path, taken := range methods {
+		s.mux.Handle("/api"+path, s.guard(home.ReadOnly, func(c *call) error {
+			c.out.Header().Set("Allow", strings.Join(taken, ", "))
+			return failf(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(taken, " or "))
+		}))
 	}
 	s.mux.Handle("/api/", s.guard(home.ReadOnly, func(*call) error {
 		return failf(http.StatusNotFound, "the API has no such route: GET /api/openapi.json lists them")

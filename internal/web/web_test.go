@@ -99,6 +99,28 @@ func TestRequestsThatComeTheWrongWayAreRefused(t *testing.T) {
 	want(t, http.StatusBadRequest, s, "PUT /api/params/x", `{"txet": ""}`, "Authorization", "Bearer "+own)
 }
 
+func TestACallersMistakeIsNamed(t *testing.T) {
+	s := newServer(t)
+	addReplicat(t, s, "REPLICAT r\n")
+	for _, c := range []struct {
+		route, body string
+		status      int
+		says, allow string
+	}{
+		{"GET /api/groups/r/stop", "", http.StatusMethodNotAllowed, "takes POST", "POST"},
+		{"POST /api/params/r", "{}", http.StatusMethodNotAllowed, "takes GET or PUT", "GET, PUT"},
+		{"GET /api/groups/r/halt", "", http.StatusNotFound, "no such route", ""},
+		{"POST /api/commands", `{"command": "INFO ALL"} {"command": "STOP r"}`, http.StatusBadRequest, "more follows", ""},
+		{"PUT /api/params/r", `{"text": ""}` + "\n", http.StatusConflict, "send its version", ""},
+		{"PUT /api/params/r", `{"text": "", "version": "old"}`, http.StatusConflict, "someone else", ""},
+	} {
+		answer := want(t, c.status, s, c.route, c.body, "Authorization", "Bearer "+own)
+		if !strings.Contains(answer.Body.String(), c.says) || answer.Header().Get("Allow") != c.allow {
+			t.Errorf("%s gave %s with %v, want %q", c.route, answer.Body, answer.Header(), c.says)
+		}
+	}
+}
+
 func TestASessionLastsNoLongerThanItsToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newServer(t)
