@@ -193,6 +193,7 @@ func TestTheAPIKeepsPasswordsAndStaysInTheHome(t *testing.T) {
 	} {
 		c.want("POST /api/commands", api.Command{Command: command}, `"ok":false.*own machine`)
 	}
+	c.want("POST /api/commands", api.Command{Command: "INFO nosuch"}, "in home /")
 	c.want("POST /api/commands", api.Command{Command: "OBEY setup.oby"}, "for the admin client itself")
 	c.want("POST /api/commands", api.Command{Command: "VIEW PARAMS rshop"}, `"ok":true.*\*\*\*`)
 }

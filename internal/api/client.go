@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/trailgate/trailgate/internal/dial"
@@ -55,6 +56,8 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any) err
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.http.Do(request)
 	switch {
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return fmt.Errorf("%s does not speak TLS: give that Manager a CERTFILE or, on its own machine, begin the URL with http://", c.URL.Host)
 	case dial.IsRefusal(err):
 		return fmt.Errorf("%w: check the URL, and name that Manager's certificate with CAFILE", errors.Unwrap(err))
 	case err != nil:
@@ -65,6 +68,8 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any) err
 	answer := json.NewDecoder(response.Body)
 	if answer.UseNumber(); response.StatusCode == http.StatusOK && answer.Decode(out) == nil {
 		return nil
+	} else if response.StatusCode == http.StatusNotFound && path == "session" && strings.Trim(c.URL.Path, "/") != "" {
+		return fmt.Errorf("no Manager answers at %s: leave out the path, %s", c.URL, c.URL.Path)
 	} else if answer.Decode(&failure) == nil && failure.Error != "" {
 		return errors.New(failure.Error)
 	}

@@ -267,7 +267,7 @@ func (s *Server) command(c *call, command api.Command) (outcome api.Outcome, err
 	defer s.observer.stale.Store(true)
 	job, _ := json.Marshal(api.Job{Command: command, Caller: c.admin.Caller, ReadOnly: c.grant.Access != home.Full}) // it has only text
 	var out, last bytes.Buffer
-	cmd := exec.CommandContext(c.Context(), c.admin.Program, "--home", string(c.admin.Home), "--log", "none", "admin", "--serve")
+	cmd := exec.CommandContext(c.Context(), c.admin.Program, "--home", s.place(), "--log", "none", "admin", "--serve")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(job), &out, &last, time.Minute
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	if err = home.Shared(cmd.Start); err == nil {

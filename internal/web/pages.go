@@ -6,7 +6,6 @@ import (
 	"embed"
 	"html/template"
 	"net/http"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"time"
@@ -43,7 +42,7 @@ type view struct {
 func (s *Server) render(c *call, status int, name, title string, data any) {
 	f := &frame{Title: title, Path: c.URL.Path, Token: c.grant.Name, Full: c.grant.Access == home.Full}
 	if f.Token != "" {
-		f.Home, _ = filepath.Abs(string(s.Admin.Home)) // it is only shown
+		f.Home = s.place()
 	}
 	var body, page bytes.Buffer
 	err := templates.ExecuteTemplate(&body, name, view{f, data})

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -61,6 +62,14 @@ func New(o Options) *Server {
 	s.mux.Handle(ship.Route, s.guard(home.Deliver, func(c *call) error { receiver.ServeHTTP(c.out, c.Request); return nil }))
 	s.routePages()
 	return s
+}
+
+// place names the home in full, since a caller does not know the Manager's working folder.
+func (s *Server) place() string {
+	if path, err := filepath.Abs(string(s.Admin.Home)); err == nil {
+		return path
+	}
+	return string(s.Admin.Home)
 }
 
 // Sample notes how each group is doing.
