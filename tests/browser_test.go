@@ -211,6 +211,9 @@ func TestIntegrationTheConsoleShowsFiftyGroups(t *testing.T) {
 	b.tabTo("Token", c.token+kb.Enter)
 	b.shows("2 running", "48 stopped")
 	b.look("fifty")
+	if top := inBrowser(b, chromedp.Evaluate[float64](`document.querySelector("a[href='/groups/eshop']").getBoundingClientRect().top`)); top > 200 {
+		t.Errorf("the Extract of the first pipeline lies %.0f pixels down, and not beside its first reader", top)
+	}
 	b.tabTo("Filter", "office_no07")
 	p.eventually(func() error {
 		if text := b.text(); strings.Contains(text, "rbranch06") || !strings.Contains(text, "rbranch07") {
@@ -218,4 +221,6 @@ func TestIntegrationTheConsoleShowsFiftyGroups(t *testing.T) {
 		}
 		return nil
 	})
+	b.press("x")
+	b.shows("No pipeline matches")
 }

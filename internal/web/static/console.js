@@ -20,6 +20,7 @@ function morph(old, fresh) {
 function filter() {
   const wanted = byId("filter")?.value.trim().toLowerCase() ?? "";
   for (const pipeline of document.querySelectorAll(".pipeline")) pipeline.hidden = !pipeline.textContent.toLowerCase().includes(wanted);
+  if (byId("filter")) byId("unmatched").hidden = !wanted || Boolean(document.querySelector(".pipeline:not([hidden])"));
 }
 
 // A tab that asks a database is not fetched again. The group's first tab has the same heading.
