@@ -53,7 +53,7 @@ type capture struct {
 	lag time.Duration // of the last transaction
 	// streamTime is how far the stream has got, by the source's clock. The Extract's own transactions bear it.
 	streamTime time.Time
-	nextTick   time.Time
+	nextTick, nextBeat   time.Time
 	// These count from the last checkpoint.
 	ticks        int
 	changesSaved int64
@@ -84,7 +84,7 @@ func (c *capture) fit(s *spool.Spool) {
 
 func (c *capture) request() source.Request {
 	req := source.Request{
-		Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: c.lastCommit(), Timeline: c.saved.Timeline, Heard: c.saved.Heard,
+		Home: c.home, Group: c.group, Params: c.params, Registration: &c.registration, Log: c.log, LastCommit: c.lastCommit(), Timeline: c.saved.Timeline, Heard: c.saved.Heard,
 		Position: c.resumeAt(), Loading: c.loader.pending.stored().Tables, First: !c.started,
 		Begin: c.saved.Begin, Checkpointed: c.saved.Run.Checkpointed, Stalls: c.stalls, Steady: c.steady,
 		Loops:    func() *rule.Loops { return &c.live.Params().Running.Loops },
@@ -125,7 +125,7 @@ func (c *capture) connection(ctx context.Context) error {
 	}
 	take := func(rec *trail.Record) error { return c.write(ctx, rec, stream) }
 	if c.saved.Begin.IsZero() {
-		c.log.Info("capturing", "slot", c.registration.Slot, "after", start, "trail", strings.Join(c.params.Trails, ", "))
+		c.log.Info("capturing", "slot", cmp.Or(c.registration.Slot, "none"), "after", start, "trail", strings.Join(c.params.Trails, ", "))
 	} else if take, err = c.seek(ctx, stream); err != nil {
 		return err
 	}

@@ -16,3 +16,19 @@ var engines logical.Engines = func(ctx context.Context, link *logical.Link) (log
 	}
 	return postgres.New(ctx, link)
 }
+
+func isMySQL(database paramfile.Database) bool { return login.IsMySQL(database.Address) }
+
+func kindOf(database paramfile.Database) source.Kind {
+	if isMySQL(database) {
+		return binlog.Kind{}
+	}
+	return engines
+}
+
+func openStream(ctx context.Context, req source.Request) (source.Stream, error) {
+	if req.Registration.ReadsBinlog() != isMySQL(req.Params.Database) {
+		return nil, fmt.Errorf("the Extract was registered with %s, and its file names another kind of server: correct SOURCEDB", req.Registration.Server)
+	}
+	return kindOf(req.Params.Database).Open(ctx, req)
+}

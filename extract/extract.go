@@ -70,7 +70,7 @@ func claim(ctx context.Context, opts Options) (_ *capture, unlock func(), err er
 	if err != nil {
 		return nil, nil, err
 	}
-	c := &capture{home: h, group: group, once: opts.Once, log: opts.log(), open: engines.Open}
+	c := &capture{home: h, group: group, once: opts.Once, log: opts.log(), open: openStream}
 	c.save = func() error { return h.Extracts().Save(group, c.saved) }
 	if c.saved, err = h.Extracts().Load(group); err != nil {
 		unlock()

@@ -25,9 +25,14 @@ func (c *capture) flow(ctx context.Context, stream source.Stream, take func(*tra
 		return err
 	}
 	// By then the stream shows whether it is behind, and may have yet to tell of a sequence.
-	c.nextTick, c.sampler.next = time.Now().Add(time.Second), time.Now().Add(2*time.Second)
+	c.nextTick, c.sampler.next, c.nextBeat = time.Now().Add(time.Second), time.Now().Add(2*time.Second), time.Now().Add(2*time.Second)
 	for n, paused := 0, true; ; n++ {
 		rec, err := c.loader.next(ctx, stream, paused)
+		if spoiled, is := errors.AsType[*source.Spoiled](err); is {
+			if paused, err = false, c.loader.excuse(spoiled); err == nil {
+				continue
+			}
+		}
 		if err != nil {
 			return err
 		}
@@ -65,6 +70,9 @@ func (c *capture) attend(ctx context.Context, stream source.Stream, paused bool)
 		if err := c.sample(ctx, stream); err != nil {
 			return err
 		}
+	}
+	if err := c.beat(stream); err != nil {
+		return err
 	}
 	if err := c.yield(ctx, stream); err != nil {
 		return err
@@ -156,10 +164,10 @@ func (c *capture) change(ctx context.Context, rec *trail.Record, stream source.S
 	switch {
 	case rec.Op == trail.OpTruncate:
 		for _, table := range rec.Truncate.Tables {
-			l.disturb(l.present().oidOf(table.Name))
+			l.disturb(l.present().keyNamed(table.Name))
 		}
 		clear(c.sampler.written) // the target's may be restarted too
-	case rec.Table.Name == ddl.Definitions && stream.FollowsSchema():
+	case rec.Op == trail.OpSchema || rec.Table.Name == ddl.Definitions && stream.FollowsSchema():
 		clear(c.sampler.written) // or made anew
 		return l.redefine(ctx, rec, stream)
 	case rec.Table.Name == heartbeat.Seed:

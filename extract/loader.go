@@ -100,8 +100,8 @@ func (l *loader) takeReloads(ctx context.Context) error {
 			if former, pending := l.pending.find(t.OID, t.Name); pending { // the target may not even have it yet
 				tables[i] = former
 			}
-			if l.pending.put(tables[i]); l.round != nil && l.round.tables[t.OID] != nil {
-				l.round.tables[t.OID].asked = true
+			if l.pending.put(tables[i]); l.round != nil && l.round.tables[keyOf(t.OID, t.Name)] != nil {
+				l.round.tables[keyOf(t.OID, t.Name)].asked = true
 			}
 		}
 		l.saved.Loads.Tables = append(l.saved.Loads.Tables, tables...)
@@ -118,11 +118,14 @@ func (l *loader) keeps(rec *trail.Record, stream source.Stream) (kept bool, err 
 	if p.none() {
 		return false, nil
 	}
-	oid := cmp.Or(stream.TableID(), p.oidOf(rec.Table.Name))
-	if !p.has(oid) {
+	key := pendingKey{oid: stream.TableID()}
+	if key.oid == 0 {
+		key = p.keyNamed(rec.Table.Name)
+	}
+	if !p.has(key) {
 		return !p.listed.IsZero(), nil
 	}
-	if h := l.touch(oid); h != nil {
+	if h := l.touch(key); h != nil {
 		if l.buffer, err = h.add(rec, l.sorter.maker, l.buffer); err != nil {
 			return true, fmt.Errorf("the changes to %s cannot be held while it is loaded (%w): make room, or see CACHEMGR, and start again", rec.Table.Name, err)
 		}
@@ -131,11 +134,11 @@ func (l *loader) keeps(rec *trail.Record, stream source.Stream) (kept bool, err 
 }
 
 // touch returns the hold of a table that the round has yet to end, or nil.
-func (l *loader) touch(oid uint32) *hold {
-	if l.round == nil || l.round.tables[oid] == nil {
+func (l *loader) touch(key pendingKey) *hold {
+	if l.round == nil || l.round.tables[key] == nil {
 		return nil
 	}
-	h := &l.round.tables[oid].hold
+	h := &l.round.tables[key].hold
 	if h.added == h.whole && !h.altering {
 		l.touched = append(l.touched, h)
 	}
@@ -143,10 +146,25 @@ func (l *loader) touch(oid uint32) *hold {
 }
 
 // disturb keeps a table from being ended with a snapshot that is older than the open transaction.
-func (l *loader) disturb(oid uint32) {
-	if h := l.touch(oid); h != nil {
+func (l *loader) disturb(key pendingKey) {
+	if h := l.touch(key); h != nil {
 		h.altering = true
 	}
+}
+
+// excuse lets a stream go on that cannot tell what has become of a table's rows, if a load will.
+func (l *loader) excuse(s *source.Spoiled) error {
+	key := keyOf(0, s.Table)
+	switch l.open = true; {
+	case l.present().has(key):
+	case s.Reload:
+		l.log.Info("a table will be loaded again", "table", s.Table, "cause", s.Cause)
+		l.change().put(home.Pending{Name: s.Table, Replaces: true})
+	default:
+		return s
+	}
+	l.disturb(key)
+	return nil
 }
 
 // commit precedes that in the trails.
@@ -228,7 +246,7 @@ func (l *loader) endRound() error {
 		l.log.Info("all tables are loaded")
 	case len(r.tables) > 0:
 		l.log.Info("tables that were altered after the snapshot are loaded from a new one", "tables", len(r.tables))
-		if len(r.tables) == r.count {
+		if len(r.tables) == len(r.listed) {
 			l.nextRound = time.Now().Add(time.Second)
 		}
 	}

@@ -57,29 +57,28 @@ func (c *capture) loadOnly(ctx context.Context) error {
 		c.log.Info("the load was complete already; RELOAD TABLE, or a new Extract, does it again")
 		return nil
 	}
-	conn, err := session.Connect(ctx, c.params.Database.Address)
-	if err != nil {
-		return err
-	}
-	defer session.Close(conn)
-	s, err := c.takeSnapshot(ctx, exact)
+	s, err := kindOf(c.params.Database).Snapshot(ctx, source.Loading{Params: c.params, Rough: !exact, Log: c.log})
 	if err != nil {
 		return err
 	}
 	defer s.Close()
 	// One position can serve only tables that come from one snapshot.
 	if !l.pending.ordered || exact {
-		if err := l.pending.list(ctx, conn, c.params); err != nil {
+		all, err := s.Relations(ctx)
+		if err == nil {
+			err = l.pending.list(all, c.params)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if err := c.loadFrom(ctx, conn, s); err != nil {
+	if err := c.loadFrom(ctx, s); err != nil {
 		return err
 	}
 	if !l.pending.none() {
 		return fmt.Errorf("%w: %d tables were altered after the snapshot", session.ErrInterrupted, len(l.pending.tables))
 	}
-	if at := s.Handover; exact && at.LSN != 0 {
+	if at := s.Handover(); exact && at.LSN != 0 {
 		c.log.Info("the load is complete. Start the Extract that captures the changes, which must have been registered earlier, with AFTERCSN "+at.Exact(), "position", at.Exact())
 	} else if exact {
 		c.log.Info("the load is complete. Give the Extract that captures the changes, which must have been registered earlier, BEGIN "+at.Exact(), "time", at.Exact())
@@ -87,24 +86,9 @@ func (c *capture) loadOnly(ctx context.Context) error {
 	return nil
 }
 
-func (c *capture) takeSnapshot(ctx context.Context, exact bool) (*snapshot.Snapshot, error) {
-	if exact {
-		return engines.Snapshot(ctx, c.params.Database.Address, home.Registration{}, c.log)
-	}
-	s, err := snapshot.Take(ctx, c.params.Database.Address)
-	if err == nil {
-		s.Stored = true
-	}
-	return s, err
-}
-
 // list adds all that a file selects.
-func (p *pending) list(ctx context.Context, conn *pgx.Conn, params *paramfile.File) error {
+func (p *pending) list(all []catalog.Relation, params *paramfile.File) error {
 	selection := mapping.Of(params)
-	all, err := catalog.Relations(ctx, conn)
-	if err != nil {
-		return err
-	}
 	queries := map[trail.Name]bool{}
 	for _, rule := range selection.Rules {
 		var name trail.Name
@@ -124,17 +108,11 @@ func (p *pending) list(ctx context.Context, conn *pgx.Conn, params *paramfile.Fi
 	return nil
 }
 
-func (c *capture) loadFrom(ctx context.Context, conn *pgx.Conn, s *snapshot.Snapshot) (err error) {
-	c.position, c.streamTime = trail.CommitID{Epoch: 1, LSN: s.Handover.LSN}.Previous(), time.Now()
+func (c *capture) loadFrom(ctx context.Context, s load.Snapshot) (err error) {
+	c.position, c.streamTime = trail.CommitID{Epoch: 1, LSN: s.Handover().LSN}.Previous(), time.Now()
 	c.registration.Since = c.position
-	from := trail.Source{
-		Kind: "postgresql", Version: conn.PgConn().ParameterStatus("server_version"), Database: conn.Config().Database,
-		Encoding: conn.PgConn().ParameterStatus("server_encoding"), Since: c.position, SinceTime: c.streamTime,
-	}
-	if session.VersionOf(conn).IsYugabyte() {
-		from.Kind = "yugabytedb"
-	}
-	if from.Monetary, err = session.Monetary(ctx, conn); err != nil {
+	from, err := s.Source(ctx)
+	if from.Since, from.SinceTime = c.position, c.streamTime; err != nil {
 		return err
 	}
 	if err := cmp.Or(c.startTrails(from), c.persist(nil)); err != nil {
@@ -153,7 +131,7 @@ func (c *capture) loadFrom(ctx context.Context, conn *pgx.Conn, s *snapshot.Snap
 	err = c.watchRound(ctx, r)
 	if c.loader.stop(); cmp.Or(err, r.err) == nil && len(c.params.Sequences) > 0 {
 		var all []catalog.Sequence
-		if all, err = catalog.Sequences(ctx, conn, c.samples); err == nil {
+		if all, err = s.Sequences(ctx, c.samples); err == nil {
 			err = c.writeSequences(all)
 		}
 	}

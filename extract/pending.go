@@ -18,7 +18,7 @@ type pending struct {
 	named map[trail.Name][]uint32
 }
 
-// pendingKey is a table's OID, or else a query's name.
+// pendingKey is a table's OID or, if it has none, its name.
 type pendingKey struct {
 	oid  uint32
 	name trail.Name
@@ -40,29 +40,31 @@ func pendingOf(loads home.Loads) *pending {
 }
 
 func (p *pending) stored() home.Loads {
-	tables := slices.SortedFunc(maps.Values(p.tables), func(a, b home.Pending) int { return cmp.Compare(a.OID, b.OID) })
+	tables := slices.SortedFunc(maps.Values(p.tables), func(a, b home.Pending) int { 
+		return cmp.Or(cmp.Compare(a.OID, b.OID), cmp.Compare(a.Name.Schema, b.Name.Schema), cmp.Compare(a.Name.Table, b.Name.Table))
+	})
 	return home.Loads{Ordered: p.ordered, Listed: p.listed, Tables: tables}
 }
 
 func (p *pending) none() bool { return len(p.tables) == 0 && p.listed.IsZero() }
 
-// find returns a table by its OID or, if it is a query, by its name.
+// find returns a table by its key.
 func (p *pending) find(oid uint32, name trail.Name) (t home.Pending, found bool) {
 	t, found = p.tables[keyOf(oid, name)]
 	return t, found
 }
 
-func (p *pending) has(oid uint32) bool {
-	_, has := p.tables[pendingKey{oid: oid}]
+func (p *pending) has(key pendingKey) bool {
+	_, has := p.tables[key]
 	return has
 }
 
-// oidOf returns that of the last table to be put under a name, or zero.
-func (p *pending) oidOf(name trail.Name) uint32 {
+// keyNamed returns that of the last table to be put under a name.
+func (p *pending) keyNamed(name trail.Name) pendingKey {
 	if oids := p.named[name]; len(oids) > 0 {
-		return oids[len(oids)-1]
+		return keyOf(oids[len(oids)-1], name)
 	}
-	return 0
+	return keyOf(0, name)
 }
 
 // put takes the place of the table under any former name.

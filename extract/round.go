@@ -25,16 +25,15 @@ const (
 	defaultFetchSize = 10_000
 )
 
-// round loads tables from one snapshot. It is their snapshot.Sink, and works only when it has the turn.
+// round loads tables from one snapshot. It is their load.Sink, and works only when it has the turn.
 type round struct {
 	*loader
-	// tables are those that it has not ended. The key is the OID, or a number of its own for a query.
-	tables map[uint32]*loading
-	of     map[*snapshot.Table]uint32
-	count  int
+	// tables are those that it has not ended. 
+	tables map[pendingKey]*loading
+	listed []*load.Table
 	pace   *rate.Limiter
 
-	snapshot *snapshot.Snapshot
+	snapshot load.Snapshot
 	handover home.Point
 	// begin is closed when the stream has passed that.
 	begin  chan struct{}
@@ -52,7 +51,6 @@ type round struct {
 
 type loading struct {
 	hold
-	table *snapshot.Table
 	// These are set from its beginning on.
 	progress control.TableLoad
 	size     int64
@@ -60,14 +58,14 @@ type loading struct {
 }
 
 func (l *loader) newRound() *round {
-	r := &round{loader: l, tables: map[uint32]*loading{}, of: map[*snapshot.Table]uint32{}, begin: make(chan struct{}), done: make(chan struct{})}
+	r := &round{loader: l, tables: map[pendingKey]*loading{}, begin: make(chan struct{}), done: make(chan struct{})}
 	room := &spool.Spool{}
 	l.fit(room)
-	for i, p := range l.pending.stored().Tables {
-		key, t := cmp.Or(p.OID, uint32(i+1)), &snapshot.Table{OID: p.OID, Name: p.Name}
-		r.tables[key], r.of[t] = &loading{hold: hold{queue: room.NewQueue()}, table: t}, key
+	for _, p := range l.pending.stored().Tables {
+		t := &load.Table{OID: p.OID, Name: p.Name}
+		r.tables[keyOf(p.OID, p.Name)], r.listed = &loading{hold: hold{queue: room.NewQueue()}}, append(r.listed, t)
 	}
-	if r.count = len(r.tables); l.params.Running.Load.MaxMegabytesPerSecond > 0 {
+	if l.params.Running.Load.MaxMegabytesPerSecond > 0 {
 		perSecond := l.params.Running.Load.MaxMegabytesPerSecond * 1e6
 		r.pace = rate.NewLimiter(rate.Limit(perSecond), perSecond/10)
 	}
@@ -75,11 +73,11 @@ func (l *loader) newRound() *round {
 }
 
 func (l *loader) startRound(ctx context.Context) *round {
-	r, reg := l.newRound(), l.registration
+	r, reg, position := l.newRound(), l.registration, l.position
 	ctx, r.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(r.done)
-		s, err := engines.Snapshot(ctx, l.params.Database.Address, reg, l.log)
+		s, err := kindOf(l.params.Database).Snapshot(ctx, source.Loading{Params: l.params, Registration: reg, Position: position, Log: l.log})
 		if err == nil {
 			err = r.copy(ctx, s)
 			s.Close()
@@ -89,16 +87,16 @@ func (l *loader) startRound(ctx context.Context) *round {
 	return r
 }
 
-func (r *round) copy(ctx context.Context, s *snapshot.Snapshot) error {
-	tables := slices.SortedFunc(maps.Keys(r.of), func(a, b *snapshot.Table) int { return cmp.Compare(r.of[a], r.of[b]) })
+func (r *round) copy(ctx context.Context, s load.Snapshot) error {
+	tables := r.listed
 	if err := s.Measure(ctx, tables); err != nil {
 		return err
 	}
 	err := r.inTurn(ctx, func() error {
-		r.snapshot, r.handover, r.begun = s, s.Handover, time.Now()
-		for _, t := range r.tables {
-			t.learn(r.handover)
-			r.all += max(t.table.Bytes, 1)
+		r.snapshot, r.handover, r.begun = s, s.Handover(), time.Now()
+		for _, t := range tables {
+			r.of(t).learn(r.handover)
+			r.all += max(t.Bytes, 1)
 		}
 		r.log.Info("loading", "tables", len(tables), "megabytes", r.all>>20, "handover", r.handover)
 		return nil
@@ -111,10 +109,21 @@ func (r *round) copy(ctx context.Context, s *snapshot.Snapshot) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	load := r.params.Running.Load
-	return s.Copy(ctx, tables, snapshot.Options{
-		Selection: mapping.Of(r.params), Workers: cmp.Or(load.Workers, defaultWorkers), FetchSize: cmp.Or(load.FetchSize, defaultFetchSize), Define: r.params.DDL.Mapped,
+	o := r.params.Running.Load
+	return load.Copy(ctx, s, tables, load.Options{
+		Selection: mapping.Of(r.params), Workers: cmp.Or(o.Workers, defaultWorkers), FetchSize: cmp.Or(o.FetchSize, defaultFetchSize), Define: r.params.DDL.Mapped, Await: r.await,
 	}, r)
+}
+
+func (r *round) of(t *load.Table) *loading { return r.tables[keyOf(t.OID, t.Name)] }
+
+func (r *round) await(ctx context.Context, point home.Point) (err error) {
+	for reached := r.params.Running.Load.Only; !reached && err == nil; {
+		if err = r.inTurn(ctx, func() error { reached = point.IsAt(r.position); return nil }); !reached && err == nil {
+			err = retry.Pause(ctx, 10*time.Millisecond)
+		}
+	}
+	return err
 }
 
 func (l *loader) inTurn(ctx context.Context, work func() error) error {
@@ -129,7 +138,7 @@ func (l *loader) inTurn(ctx context.Context, work func() error) error {
 
 // takeTurn gives up a table that someone waits for. The stream, which has the turn, may be waiting
 // behind that one, in a circle that the source cannot see.
-func (r *round) takeTurn(ctx context.Context, t *snapshot.Table) error {
+func (r *round) takeTurn(ctx context.Context, t *load.Table) error {
 	for {
 		select {
 		case r.turn <- struct{}{}:
@@ -138,26 +147,26 @@ func (r *round) takeTurn(ctx context.Context, t *snapshot.Table) error {
 			return ctx.Err()
 		case <-time.After(10 * time.Second):
 			if r.snapshot.Awaited(ctx, t) {
-				return snapshot.ErrStale
+				return load.ErrStale
 			}
 		}
 	}
 }
 
 // write makes one transaction of what work adds for a table.
-func (r *round) write(ctx context.Context, t *snapshot.Table, work func(*loading, home.Pending) error) error {
+func (r *round) write(ctx context.Context, t *load.Table, work func(*loading, home.Pending) error) error {
 	if err := r.takeTurn(ctx, t); err != nil {
 		return err
 	}
 	defer func() { <-r.turn }()
-	l := r.tables[r.of[t]]
+	l := r.of(t)
 	p, pending := r.pending.find(t.OID, t.Name)
 	if !pending || l.stale(r.handover) {
-		return snapshot.ErrStale
+		return load.ErrStale
 	}
 	if p.Name != t.Name { // a stream that tells only names has not had its changes held
 		r.pending.put(home.Pending{OID: t.OID, Name: t.Name})
-		return snapshot.ErrStale
+		return load.ErrStale
 	}
 	if err := work(l, p); err != nil {
 		return cmp.Or(r.sorter.abandon(), err)
@@ -171,7 +180,7 @@ func (r *round) commitOwn() error {
 }
 
 // Begin has the beginning on the disk before it notes that the trail may have rows.
-func (r *round) Begin(ctx context.Context, t *snapshot.Table) error {
+func (r *round) Begin(ctx context.Context, t *load.Table) error {
 	return r.write(ctx, t, func(l *loading, p home.Pending) error {
 		l.progress, l.size = control.TableLoad{Table: t.Name, Estimate: t.Estimate}, max(t.Bytes, 1)
 		err := r.mark(t, trail.Load{Replaces: p.Replaces, Handover: r.handover.Exact()})
@@ -188,15 +197,15 @@ func (r *round) Begin(ctx context.Context, t *snapshot.Table) error {
 }
 
 // mark leaves out a partitioned table, which is only described.
-func (r *round) mark(t *snapshot.Table, load trail.Load) error {
+func (r *round) mark(t *load.Table, mark trail.Load) error {
 	if t.Partitioned {
 		return nil
 	}
-	return r.sorter.load(t.Layout, load)
+	return r.sorter.load(t.Layout, mark)
 }
 
-// Rows implements snapshot.Sink.
-func (r *round) Rows(ctx context.Context, t *snapshot.Table, chunk *snapshot.Chunk) error {
+// Rows implements load.Sink.
+func (r *round) Rows(ctx context.Context, t *load.Table, chunk *load.Chunk) error {
 	for left := chunk.Bytes; left > 0 && r.pace != nil; left -= r.pace.Burst() {
 		if err := r.pace.WaitN(ctx, min(left, r.pace.Burst())); err != nil {
 			return err
@@ -215,8 +224,13 @@ func (r *round) Rows(ctx context.Context, t *snapshot.Table, chunk *snapshot.Chu
 	})
 }
 
+// Reject implements load.Sink.
+func (r *round) Reject(ctx context.Context, t *load.Table, row []trail.Value, fault error) error {
+	return r.write(ctx, t, func(*loading, home.Pending) error { return r.sorter.reject(t.Layout, row, fault) })
+}
+
 // End describes the table's indexes first, since the held changes need them.
-func (r *round) End(ctx context.Context, t *snapshot.Table) error {
+func (r *round) End(ctx context.Context, t *load.Table) error {
 	return r.write(ctx, t, func(l *loading, p home.Pending) error {
 		if n := len(t.Definitions); n > 0 {
 			if err := r.sorter.schema(&trail.Schema{After: t.Definitions[n-1], Cause: trail.AfterLoad}, false); err != nil {
@@ -241,24 +255,24 @@ func (r *round) End(ctx context.Context, t *snapshot.Table) error {
 	})
 }
 
-// Gone implements snapshot.Sink.
-func (r *round) Gone(ctx context.Context, t *snapshot.Table, namesake uint32) error {
+// Gone implements load.Sink.
+func (r *round) Gone(ctx context.Context, t *load.Table) error {
 	return r.inTurn(ctx, func() error {
-		if p, pending := r.pending.find(t.OID, t.Name); pending && !r.tables[r.of[t]].stale(r.handover) {
+		if p, pending := r.pending.find(t.OID, t.Name); pending && !r.of(t).stale(r.handover) {
 			r.log.Warn("a table is not loaded, since it has been dropped or is no longer selected", "table", p.Name)
 			// A stream that tells only names has had the new table's changes taken for this one's.
-			if r.finish(t, p); namesake != 0 && r.registration.Plugin == logical.TestDecoding {
-				r.pending.put(home.Pending{OID: namesake, Name: p.Name, Replaces: p.Replaces})
+			if r.finish(t, p); t.Namesake != 0 && r.registration.Plugin == logical.TestDecoding {
+				r.pending.put(home.Pending{OID: t.Namesake, Name: p.Name, Replaces: p.Replaces})
 			}
 		}
 		return nil
 	})
 }
 
-func (r *round) finish(t *snapshot.Table, p home.Pending) {
-	l := r.tables[r.of[t]]
+func (r *round) finish(t *load.Table, p home.Pending) {
+	l := r.of(t)
 	l.queue.Close()
-	delete(r.tables, r.of[t])
+	delete(r.tables, keyOf(t.OID, t.Name))
 	r.pending.remove(p)
 	r.unsaved, r.rows, r.bytes = true, r.rows+l.progress.Rows, r.bytes+max(t.Bytes, 1)
 }

@@ -14,10 +14,7 @@ import (
 // redefine passes on a change to a table's definition. If the table's rows cannot be
 // known from the stream, it empties the table first, and has it loaded.
 func (l *loader) redefine(ctx context.Context, rec *trail.Record, stream source.Stream) error {
-	change, err := ddl.Read(rec)
-	if err == nil {
-		err = stream.Redefined(ctx, &change.Schema)
-	}
+	change, err := stream.Redefined(ctx, rec)
 	if err != nil {
 		return err
 	}
@@ -28,7 +25,13 @@ func (l *loader) redefine(ctx context.Context, rec *trail.Record, stream source.
 	d, selection := mapping.Subject(&change.Schema), l.sorter.selection
 	was, is := selection.Takes(change.Before), selection.Takes(change.After)
 	p, pending := l.present().find(d.ID, d.Name)
-	l.disturb(d.ID)
+	l.disturb(keyOf(d.ID, d.Name))
+	if b := change.Before; d.ID == 0 && b != nil && b.Name != d.Name { // it is known only by its name
+		l.disturb(keyOf(0, b.Name))
+		if p, pending = l.present().find(0, b.Name); pending {
+			l.change().remove(p)
+		}
+	}
 	// A Replicat's rewrite is followed by a load from where it came, and must not set off one that goes back.
 	if taking := l.sorter.taking(); !pending && !taking.Takes(change.Before) && !taking.Takes(change.After) {
 		return nil
@@ -40,7 +43,7 @@ func (l *loader) redefine(ctx context.Context, rec *trail.Record, stream source.
 	}
 	enters := change.Before != nil && !was
 	// The target may lack a parent that is pending.
-	orphan := d.ParentID != 0 && l.present().has(d.ParentID) && (change.Before == nil || change.Before.ParentID != d.ParentID)
+	orphan := d.ParentID != 0 && l.present().has(pendingKey{oid: d.ParentID}) && (change.Before == nil || change.Before.ParentID != d.ParentID)
 	switch {
 	case is && (pending || change.Filled || enters || orphan || !l.present().listed.IsZero()):
 		if !pending && d.PartitionBy == "" {

@@ -208,10 +208,7 @@ func (s *sorter) respond(table *trail.Table, g *gauge, responses rule.Responses,
 	case failure.Fatal:
 		return failure
 	case action == rule.Abend && table.Loaded:
-		if s.badRows++; s.badRows > s.params.Running.Load.MaxBadRows {
-			return fmt.Errorf("%w. That is bad row %d of this run: correct the statement or the row, or raise INITIALLOADOPTIONS MAXBADROWS, and start again", failure, s.badRows)
-		}
-		return s.discard(table, g, failure.Message)
+		return s.spare(table, g, failure)
 	case action == rule.Abend:
 		return fmt.Errorf("%w. The Extract stays before it: correct the statement, or give it REPERROR (DEFAULT, DISCARD), and start again", failure)
 	case action == rule.Discard:
@@ -219,6 +216,24 @@ func (s *sorter) respond(table *trail.Table, g *gauge, responses rule.Responses,
 	}
 	s.tally[report.Outcome{Table: table.Name, How: report.Ignored}]++
 	return nil
+}
+
+// spare discards a load's row, if MAXBADROWS has room for it.
+func (s *sorter) spare(table *trail.Table, g *gauge, fault error) error {
+	if s.badRows++; s.badRows > s.params.Running.Load.MaxBadRows {
+		return fmt.Errorf("%w. That is bad row %d of this run: correct the statement or the row, or raise INITIALLOADOPTIONS MAXBADROWS, and start again", fault, s.badRows)
+	}
+	return s.discard(table, g, fault.Error())
+}
+
+// reject is spare for a row that the source could not hand over whole.
+func (s *sorter) reject(table *trail.Table, row []trail.Value, fault error) error {
+	f, err := s.fanOf(table)
+	if err != nil || len(f.gauges) == 0 {
+		return err
+	}
+	s.env.Row = mapping.Row{Op: trail.OpInsert, New: row}
+	return s.spare(table, &f.gauges[0], fault)
 }
 
 func (s *sorter) discard(table *trail.Table, g *gauge, cause string) error {

@@ -23,6 +23,7 @@ type Finding = finding.Finding
 // trails would get now. The error is for a check that could not be made.
 func Validate(ctx context.Context, opts Options, params *paramfile.File) (findings []Finding, layouts [][]*trail.Table, err error) {
 	h := home.Home(opts.Home)
+	params = new(*params)
 	c := &capture{home: h, group: params.Group, params: params}
 	if h.Registrations().Has(c.group) {
 		if c.registration, err = h.Registrations().Load(c.group); err != nil {
@@ -38,11 +39,11 @@ func Validate(ctx context.Context, opts Options, params *paramfile.File) (findin
 		return c.validateTrails(ctx, c.checkPump), make([][]*trail.Table, len(params.Trails)), nil
 	}
 	survey := c.surveyLoad
-	if !c.saved.LoadOnly && !params.Running.Load.Only {
+	if params.Running.Load.Only = params.Running.Load.Only || c.saved.LoadOnly; !params.Running.Load.Only || isMySQL(params.Database) {
 		survey = func(ctx context.Context) ([]Finding, []*trail.Table, error) {
-			return engines.Validate(ctx, params, c.registration)
+			return kindOf(params.Database).Validate(ctx, params, c.registration)
 		}
-		if h.Extracts().Has(c.group) {
+		if h.Extracts().Has(c.group) && !params.Running.Load.Only {
 			findings = c.validateTrails(ctx, c.orderTrails)
 		}
 	}
@@ -91,7 +92,8 @@ func (c *capture) surveyLoad(ctx context.Context) (findings []Finding, layouts [
 	}
 	defer session.Close(conn)
 	p := pendingOf(home.Loads{})
-	if err := p.list(ctx, conn, c.params); err != nil {
+	all, err := catalog.Relations(ctx, conn)
+	if err = cmp.Or(err, p.list(all, c.params)); err != nil {
 		return nil, nil, err
 	}
 	for _, t := range p.stored().Tables {

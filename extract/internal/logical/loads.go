@@ -15,9 +15,17 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// Snapshot returns one whose Handover is exact. The registration is zero for an Extract that has no slot.
-func (engines Engines) Snapshot(ctx context.Context, address string, reg home.Registration, log hclog.Logger) (*snapshot.Snapshot, error) {
-	s, err := engines.connect(ctx, address, log)
+// Snapshot implements source.Kind.
+func (engines Engines) Snapshot(ctx context.Context, l source.Loading) (load.Snapshot, error) {
+	address, reg := l.Params.Database.Address, l.Registration
+	if l.Rough {
+		taken, err := snapshot.Take(ctx, address)
+		if err == nil {
+			taken.Stored = true
+		}
+		return taken, err
+	}
+	s, err := engines.connect(ctx, address, l.Log)
 	if err != nil {
 		return nil, err
 	}

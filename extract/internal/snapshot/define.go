@@ -17,21 +17,21 @@ import (
 // define fills in the table's Definitions. The server prints some of their text from the catalog
 // as it is now, so they count only if they are the same now. A lock that is needed for that
 // is not waited for: whoever has it may be waiting for this table.
-func (c *copier) define(ctx context.Context, conn *pgx.Conn, t *Table) error {
-	if !c.Define {
+func (r *reader) define(ctx context.Context, conn *pgx.Conn, t *load.Table) error {
+	if !r.Define {
 		return nil
 	}
 	then, err := lineage(ctx, conn, t.OID)
 	if err == nil {
-		c.Snapshot.mu.Lock()
-		defer c.Snapshot.mu.Unlock()
-		err = pgx.BeginFunc(ctx, c.present, func(pgx.Tx) (err error) {
-			t.Definitions, err = lineage(ctx, c.present, t.OID)
+		r.Snapshot.mu.Lock()
+		defer r.Snapshot.mu.Unlock()
+		err = pgx.BeginFunc(ctx, r.present, func(pgx.Tx) (err error) {
+			t.Definitions, err = lineage(ctx, r.present, t.OID)
 			return err
 		})
 	}
 	if code := session.Code(err); code == session.LockNotAvailable || code == session.InternalError || err == nil && !reflect.DeepEqual(then, t.Definitions) {
-		return ErrStale
+		return load.ErrStale
 	}
 	return err
 }
@@ -43,13 +43,13 @@ func lineage(ctx context.Context, conn *pgx.Conn, oid uint32) ([]*trail.Definiti
 	}
 	own, err := catalog.Define(ctx, conn, oid)
 	if own == nil {
-		return nil, cmp.Or(err, ErrStale)
+		return nil, cmp.Or(err, load.ErrStale)
 	}
 	all := []*trail.Definition{own}
 	for names := slices.Concat(own.Ancestors, own.Inherits); len(names) > 0; names = names[1:] {
 		d, err := catalog.DefineNamed(ctx, conn, names[0])
 		if d == nil {
-			return nil, cmp.Or(err, ErrStale)
+			return nil, cmp.Or(err, load.ErrStale)
 		}
 		// A check that is not valid is for the parent's own load to take away and put back.
 		d.Parts = slices.DeleteFunc(d.Parts, func(p trail.Part) bool { return strings.HasSuffix(p.SQL, " NOT VALID") })

@@ -1,4 +1,4 @@
-// Package snapshot reads the rows that a database's tables have at one moment, over several connections.
+// Package snapshot is a load's view of PostgreSQL or YugabyteDB.
 package snapshot
 
 import (
@@ -15,13 +15,12 @@ import (
 	"github.com/trailgate/trailgate/internal/session"
 )
 
-// Snapshot lasts until Close.
+// Snapshot is a load.Snapshot.
 type Snapshot struct {
-	// Handover divides the transactions that it shows from those that it does not.
-	Handover home.Point
 	// Stored is set if rows are to have their stored generated columns.
 	Stored bool
 
+	handover home.Point
 	address string
 	version session.Version
 	join    string    // begins a transaction that sees it
@@ -74,7 +73,7 @@ func open(ctx context.Context, address string, fix func(*Snapshot) error) (_ *Sn
 
 func (s *Snapshot) export(ctx context.Context, point string) error {
 	var name string
-	err := s.keeper.QueryRow(ctx, "SELECT pg_export_snapshot(), "+point+" - '0/0'").Scan(&name, &s.Handover.LSN)
+	err := s.keeper.QueryRow(ctx, "SELECT pg_export_snapshot(), "+point+" - '0/0'").Scan(&name, &s.handover.LSN)
 	s.join = begin + "SET TRANSACTION SNAPSHOT " + session.Literal(name)
 	return err
 }
@@ -86,7 +85,7 @@ func (s *Snapshot) fixReadTime(ctx context.Context) error {
 	if err := s.keeper.QueryRow(ctx, "SELECT now()").Scan(&now); err != nil {
 		return err
 	}
-	s.Handover.Time = now.Add(time.Microsecond).UTC()
+	s.handover.Time = now.Add(time.Microsecond).UTC()
 	s.join = session.Set([]session.Setting{{Name: "yb_disable_catalog_version_check", Value: "true"}}) +
 		fmt.Sprintf("COMMIT; %sSET LOCAL yb_read_time TO '%d ht'", begin, now.UnixMicro()<<12|0xFFF)
 	return retry.Pause(ctx, time.Second) // every node's clock must have passed it
@@ -111,7 +110,7 @@ func (s *Snapshot) lookUpNow(ctx context.Context, oid uint32) (*catalog.Table, e
 }
 
 // Awaited reports whether some session is known to wait for a lock on a table that is being read, or on one that it descends from.
-func (s *Snapshot) Awaited(ctx context.Context, t *Table) (awaited bool) {
+func (s *Snapshot) Awaited(ctx context.Context, t *load.Table) (awaited bool) {
 	oids := []uint32{t.OID}
 	for _, d := range t.Definitions {
 		oids = append(oids, d.ID)
@@ -128,3 +127,46 @@ func (s *Snapshot) Close() {
 	session.Close(s.keeper)
 	session.Close(s.present)
 }
+
+// Handover implements load.Snapshot.
+func (s *Snapshot) Handover() home.Point { return s.handover }
+
+// Source implements load.Snapshot.
+func (s *Snapshot) Source(ctx context.Context) (from trail.Source, err error) {
+	status := s.present.PgConn().ParameterStatus
+	from = trail.Source{Kind: "postgresql", Version: status("server_version"), Database: s.present.Config().Database, Encoding: status("server_encoding")}
+	if s.version.IsYugabyte() {
+		from.Kind = "yugabytedb"
+	}
+	from.Monetary, err = session.Monetary(ctx, s.present)
+	return from, err
+}
+
+// Relations implements load.Snapshot.
+func (s *Snapshot) Relations(ctx context.Context) ([]catalog.Relation, error) { return catalog.Relations(ctx, s.present) }
+
+// Sequences implements load.Snapshot.
+func (s *Snapshot) Sequences(ctx context.Context, wanted func(name, owner trail.Name) bool) ([]catalog.Sequence, error) {
+	return catalog.Sequences(ctx, s.present, wanted)
+}
+
+// Measure fills in the tables' sizes, and which are partitioned.
+func (s *Snapshot) Measure(ctx context.Context, tables []*load.Table) error {
+	oids := make([]uint32, len(tables))
+	for i, t := range tables {
+		oids[i] = t.OID
+	}
+	var n int
+	var found load.Table
+	rows, _ := s.present.Query(ctx, `
+		SELECT n::int, coalesce(pg_table_size(t.oid), 0), coalesce(relkind = 'p', false), (
+		  WITH RECURSIVE up(oid) AS (SELECT t.oid UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = up.oid) SELECT count(*)::int FROM up)
+		FROM unnest($1::oid[]) WITH ORDINALITY t(oid, n) LEFT JOIN pg_class c ON c.oid = t.oid`, oids)
+	_, err := pgx.ForEachRow(rows, []any{&n, &found.Bytes, &found.Partitioned, &found.Depth}, func() error {
+		t := tables[n-1]
+		t.Bytes, t.Partitioned, t.Depth = found.Bytes, found.Partitioned, found.Depth
+		return nil
+	})
+	return err
+}
+

@@ -26,8 +26,43 @@ var ErrStandby = errors.New("the source is a standby: name the primary, or name 
 // Settled is how long a connection must last to count as sound.
 const Settled = time.Minute
 
+// Spoiled means that the open transaction has done something to a table that the stream cannot tell.
+type Spoiled struct {
+	Table trail.Name
+	// At is the place in the source's own terms.
+	At    string
+	Cause error
+	// Reload is set if the user wants the table loaded again.
+	Reload bool
+}
+
+func (s *Spoiled) Error() string {
+	return fmt.Sprintf("at %s, a change to %s cannot be captured: %v.\n  The Extract stays before it. RELOAD TABLE %[2]s gets past it, and so does TABLEEXCLUDE", s.At, s.Table, s.Cause)
+}
+
+// Kind is a family of databases.
+type Kind interface {
+	Open(context.Context, Request) (Stream, error)
+	Snapshot(context.Context, Loading) (load.Snapshot, error)
+	// Validate returns the layouts of the selected tables. The registration may be zero.
+	Validate(context.Context, *paramfile.File, home.Registration) ([]finding.Finding, []*trail.Table, error)
+}
+
+// Loading asks for a snapshot.
+type Loading struct {
+	Params *paramfile.File
+	// Registration is zero for an Extract that only loads. The snapshot must have all up to Position.
+	Registration home.Registration
+	Position     trail.CommitID
+	// Rough is set if its hand-over need not be exact.
+	Rough bool
+	Log   hclog.Logger
+}
+
 // Request says what to capture, and from where on.
 type Request struct {
+	Home home.Home
+	Group string
 	Params       *paramfile.File
 	Registration *home.Registration
 	// LastCommit is the last transaction in any trail. If there is none from this
@@ -81,7 +116,7 @@ type Stream interface {
 	Passed(ctx context.Context, end home.Point) (bool, error)
 
 	// Next returns the next record, which is valid until the next call. It
-	// returns nil when there is a pause, at least every fraction of a second.
+	// returns nil when there is a pause, at least every fraction of a second. It can go on after a Spoiled.
 	Next(ctx context.Context) (*trail.Record, error)
 	// Position is such that Next has returned every commit up to it.
 	Position() trail.CommitID
@@ -103,10 +138,10 @@ type Stream interface {
 	Tables(ctx context.Context) ([]home.Pending, error)
 	// Sequences is catalog.Sequences.
 	Sequences(ctx context.Context, wanted func(name, owner trail.Name) bool) ([]catalog.Sequence, error)
-	// FollowsSchema reports whether Next returns the changes to ddl.Definitions.
+	// FollowsSchema reports whether Next returns schema changes, as OpSchema or as changes to ddl.Definitions.
 	FollowsSchema() bool
-	// Redefined tells it what the latest of those has said.
-	Redefined(ctx context.Context, change *trail.Schema) error
+	// Redefined returns what the latest record, which is one of those, stands for.
+	Redefined(context.Context, *trail.Record) (ddl.Change, error)
 	// Define returns a table as it is now, or nil.
 	Define(ctx context.Context, name trail.Name) (*trail.Definition, error)
 	// Confirm lets the source forget all up to position, which must be durable.

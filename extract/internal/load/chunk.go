@@ -1,4 +1,4 @@
-package snapshot
+package load
 
 import (
 	"github.com/trailgate/trailgate/internal/slab"
