@@ -30,6 +30,11 @@ func With(address, user, password string) string {
 // IsKafka reports whether an address is that of Kafka's brokers, and so of no database.
 func IsKafka(address string) bool { return strings.HasPrefix(address, "kafka://") }
 
+// IsMySQL reports whether an address is that of MySQL, or of OceanBase, which speaks its protocol.
+func IsMySQL(address string) bool {
+	return strings.HasPrefix(address, "mysql://") || strings.HasPrefix(address, "oceanbase://")
+}
+
 // Alias names an entry of the credential store. It is zero if there is none.
 type Alias struct {
 	Domain string `json:"domain"`
