@@ -19,11 +19,7 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// The defaults of WORKERS and FETCHSIZE.
-const (
-	defaultWorkers   = 4
-	defaultFetchSize = 10_000
-)
+const defaultFetchSize = 10_000
 
 // round loads tables from one snapshot. It is their load.Sink, and works only when it has the turn.
 type round struct {
@@ -111,7 +107,7 @@ func (r *round) copy(ctx context.Context, s load.Snapshot) error {
 	}
 	o := r.params.Running.Load
 	return load.Copy(ctx, s, tables, load.Options{
-		Selection: mapping.Of(r.params), Workers: cmp.Or(o.Workers, defaultWorkers), FetchSize: cmp.Or(o.FetchSize, defaultFetchSize), Define: r.params.DDL.Mapped, Await: r.await,
+		Selection: mapping.Of(r.params), Workers: cmp.Or(o.Workers, load.DefaultWorkers), FetchSize: cmp.Or(o.FetchSize, defaultFetchSize), Define: r.params.DDL.Mapped, Await: r.await,
 	}, r)
 }
 

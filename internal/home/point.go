@@ -68,20 +68,20 @@ func (e Extract) CheckBegin(reg Registration) error {
 	case begin.IsZero():
 		return nil
 	case begin.LSN != 0 && begin.LSN <= reg.Since.LSN:
-		return beforeSlot(begin, Point{LSN: reg.Since.LSN + 1})
+		return reg.tooEarly(begin, Point{LSN: reg.Since.LSN + 1})
 	case begin.LSN != 0 && begin.LSN <= e.Position.LSN && e.Position.Epoch == reg.Since.Epoch:
 		return alreadyRead(begin, Point{LSN: e.Position.LSN + 1})
 	case begin.LSN != 0:
 		return nil
 	case begin.Time.Before(reg.Created.Truncate(time.Second)): // times are typed in whole seconds
-		return beforeSlot(begin, Point{Time: reg.Created.In(begin.Time.Location())})
+		return reg.tooEarly(begin, Point{Time: reg.Created.In(begin.Time.Location())})
 	case !begin.Time.After(e.Committed):
 		return alreadyRead(begin, Point{Time: e.Committed.In(begin.Time.Location())})
 	}
 	return nil
 }
 
-func beforeSlot(begin, slot Point) error {
+func reg.tooEarly(begin, slot Point) error {
 	return fmt.Errorf("the Extract cannot begin at %s: the source has kept its changes only since REGISTER EXTRACT, at %s. Begin there or later", begin, slot)
 }
 

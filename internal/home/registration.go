@@ -31,7 +31,16 @@ type Registration struct {
 	LeftOut       []string `json:"left_out,omitempty"`
 	// Tables are the database's as they were last seen, then their former states.
 	Tables []KnownTable `json:"tables,omitempty"`
+	// Serving is the server whose binlog was last read. It is the System, unless the log is read ByGTID.
+	Serving string `json:"serving,omitempty"`
+	ByGTID  bool   `json:"by_gtid,omitempty"`
 }
+
+// Binlog is the Plugin of a registration with MySQL or OceanBase. That has a History, and no slot.
+const Binlog = "binlog"
+
+// ReadsBinlog reports whether it is such a one.
+func (r Registration) ReadsBinlog() bool { return r.Plugin == Binlog }
 
 // KnownTable is what reading a table's changes depends on.
 type KnownTable struct {
@@ -61,6 +70,9 @@ type Server struct {
 }
 
 func (s Server) String() string {
+	if s.Database == "" {
+		return fmt.Sprintf("%s server %q", s.Kind, s.System)
+	}
 	return fmt.Sprintf("database %q of %s system %q", s.Database, s.Kind, s.System)
 }
 

@@ -26,6 +26,9 @@ type Options struct {
 	Await func(context.Context, home.Point) error
 }
 
+// DefaultWorkers is that of WORKERS.
+const DefaultWorkers = 4
+
 // Sink takes tables. Its methods are called by several goroutines, and may return ErrStale.
 // From Begin until End has returned, the table cannot be altered, truncated or dropped.
 type Sink interface {

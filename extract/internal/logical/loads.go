@@ -20,10 +20,11 @@ func (engines Engines) Snapshot(ctx context.Context, l source.Loading) (load.Sna
 	address, reg := l.Params.Database.Address, l.Registration
 	if l.Rough {
 		taken, err := snapshot.Take(ctx, address)
-		if err == nil {
-			taken.Stored = true
+		if err != nil {
+			return nil, err
 		}
-		return taken, err
+		taken.Stored = true
+		return taken, nil
 	}
 	s, err := engines.connect(ctx, address, l.Log)
 	if err != nil {
@@ -36,10 +37,11 @@ func (engines Engines) Snapshot(ctx context.Context, l source.Loading) (load.Sna
 		}
 	}
 	taken, err := s.engine.Snapshot(ctx, address)
-	if err == nil {
-		taken.Stored = reg.Slot == "" || s.sendsStored(reg.Plugin)
+	if err != nil {
+		return nil, err
 	}
-	return taken, err
+	taken.Stored = reg.Slot == "" || s.sendsStored(reg.Plugin)
+	return taken, nil
 }
 
 // Tables implements source.Stream.

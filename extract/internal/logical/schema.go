@@ -95,8 +95,13 @@ func (s *stream) rememberLeftOut() error {
 func (s *stream) FollowsSchema() bool { return s.followsSchema }
 
 // Redefined implements source.Stream.
-func (s *stream) Redefined(ctx context.Context, change *trail.Schema) error {
-	return s.plugin.(*binaryPlugin).redefined(ctx, change) // only pgoutput follows the schema
+func (s *stream) Redefined(ctx context.Context, rec *trail.Record) (ddl.Change, error) {
+	change, err := ddl.Read(rec)
+	if err != nil {
+		return change, err
+	}
+	err = s.plugin.(*binaryPlugin).redefined(ctx, &change.Schema) // only pgoutput follows the schema
+	return change, err
 }
 
 // Define implements source.Stream.

@@ -34,10 +34,13 @@ type Spoiled struct {
 	Cause error
 	// Reload is set if the user wants the table loaded again.
 	Reload bool
+	// Advice, if it is set, says how to get past it.
+	Advice string
 }
 
 func (s *Spoiled) Error() string {
-	return fmt.Sprintf("at %s, a change to %s cannot be captured: %v.\n  The Extract stays before it. RELOAD TABLE %[2]s gets past it, and so does TABLEEXCLUDE", s.At, s.Table, s.Cause)
+	advice := cmp.Or(s.Advice, fmt.Sprintf("RELOAD TABLE %s gets past it, and so does TABLEEXCLUDE", s.Table))
+	return fmt.Sprintf("at %s, a change to %s cannot be captured: %v.\n  The Extract stays before it. %s", s.At, s.Table, s.Cause, advice)
 }
 
 // Kind is a family of databases.

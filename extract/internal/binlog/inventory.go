@@ -1,0 +1,71 @@
+package binlog
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/mysql"
+	"github.com/trailgate/trailgate/internal/paramfile"
+	"github.com/trailgate/trailgate/trail"
+)
+
+func selects(selection mapping.Selection, name trail.Name) bool {
+	return !mysql.IsSystem(name.Schema) && len(selection.Matches(name, nil)) > 0
+}
+
+func selected(selection mapping.Selection, all *mysql.Catalog) []*mysql.Table {
+	return slices.DeleteFunc(all.Tables(), func(t *mysql.Table) bool { return !selects(selection, t.Name) })
+}
+
+// Tables implements source.Stream.
+func (s *stream) Tables(ctx context.Context) (tables []home.Pending, err error) {
+	now, err := s.conn.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range selected(s.selection, now) {
+		tables = append(tables, home.Pending{Name: t.Name})
+	}
+	return tables, nil
+}
+
+// Sequences implements source.Stream.
+func (s *stream) Sequences(ctx context.Context, wanted func(name, owner trail.Name) bool) ([]catalog.Sequence, error) {
+	return sequences(ctx, s.conn, s.log.catalog, wanted)
+}
+
+// sequences stand for the tables' AUTO_INCREMENT.
+func sequences(ctx context.Context, c *mysql.Conn, tables *mysql.Catalog, wanted func(name, owner trail.Name) bool) (all []catalog.Sequence, err error) {
+	standings, err := c.Standings(ctx)
+	for _, t := range tables.Tables() {
+		for _, column := range t.Columns {
+			next := standings[t.Name].Next
+			if column.AutoIncrement && column.Family() == mysql.Integers && next > 0 && wanted(t.Sequence(column), t.Name) {
+				all = append(all, catalog.Sequence{Name: t.Sequence(column), Sequence: trail.Sequence{Value: int64(min(max(next-1, 1), math.MaxInt64)), Called: next > 1}})
+			}
+		}
+	}
+	return all, err
+}
+
+// checkName refuses a statement that matches nothing, or a COLSEXCEPT that hides nothing: either is a typing mistake more often than not.
+func checkName(rule paramfile.Rule, tables []*mysql.Table, leftOut []string) error {
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *mysql.Table) bool { return !mapping.Selects(rule.Source, t.Name) })
+	if len(tables) == 0 {
+		return fmt.Errorf("%s: TABLE %s matches no table that the source shows this user: create the table, correct the name, which is database.table, or grant SELECT on it", rule.Where, rule.Source)
+	}
+	for _, name := range rule.Options.Columns {
+		has := func(t *mysql.Table) bool {
+			return t.Unknown != "" || slices.ContainsFunc(t.Columns, func(c mysql.Column) bool { return c.Name == name })
+		}
+		if rule.Options.Except && !slices.Contains(leftOut, name) && !slices.ContainsFunc(tables, has) {
+			return fmt.Errorf("%s: COLSEXCEPT names %q, and no table of that statement has such a column: correct the name, which folds to lower case unless it is in double quotes", rule.Where, name)
+		}
+	}
+	return nil
+}
