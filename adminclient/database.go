@@ -38,16 +38,18 @@ func readListTables(args *syntax.Args) action {
 	if args.More() {
 		pattern = readPattern(args)
 	}
-	return withLogin(func(ctx context.Context, c *Client, d ops.Database) error {
-		tables, err := d.Trandata(ctx, pattern)
-		var names []trail.Name
-		for _, t := range tables {
-			names = append(names, t.Table)
-			c.say("%s", t.Table)
+	return func(ctx context.Context, c *Client) error {
+		database, err := c.loggedIn()
+		if err != nil {
+			return err
+		}
+		names, err := c.admin.Tables(ctx, database, pattern)
+		for _, name := range names {
+			c.say("%s", name)
 		}
 		list(c, names)
-		return c.confirm(err, "\nFound %d tables matching list criteria.", len(tables))
-	})
+		return c.confirm(err, "\nFound %d tables matching list criteria.", len(names))
+	}
 }
 
 func readAddTrandata(args *syntax.Args) action {

@@ -2,6 +2,7 @@ package adminclient
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -157,18 +158,39 @@ func (c *Client) newSource(ctx context.Context, group string) error {
 		"If the old source runs again, drop the slot there, or it keeps its log for ever.", group, h.Slot, h.Since, last)
 }
 
-func readRegister(args *syntax.Args) action {
-	group, plugin := args.GroupName(), "test_decoding"
-	if args.More() {
-		args.Choice("PGPLUGINTYPE")
-		plugin = args.Choice("pgoutput", "test_decoding", "yboutput")
+func readRegisterOptions(args *syntax.Args) (plugin string, start extract.Start) {
+	options := []string{"PGPLUGINTYPE", "BEGIN", "LOGNUM", "GTID"}
+	if !args.More() {
+		return "", start
 	}
+	switch args.Choice(options...) {
+	case "PGPLUGINTYPE":
+		plugin = args.Choice("pgoutput", "test_decoding", "yboutput")
+	case "BEGIN":
+		if !args.Accept("NOW") {
+			start.Time = readTime(args, options)
+		}
+	case "LOGNUM":
+		start.File = uint64(args.Int(1, math.MaxInt32))
+		args.Choice("LOGPOS")
+		start.Offset = uint64(args.Int(0, math.MaxUint32))
+	case "GTID":
+		if start.GTIDs = args.Text("a set of GTIDs in quotes"); start.GTIDs == "" {
+			args.Failf("the set is empty: to start with the first binlog file, give LOGNUM and LOGPOS 4")
+		}
+	}
+	return plugin, start
+}
+
+func readRegister(args *syntax.Args) action {
+	group := args.GroupName()
+	plugin, start := readRegisterOptions(args)
 	return func(ctx context.Context, c *Client) error {
 		database, err := c.loggedIn()
 		if err != nil {
 			return err
 		}
-		made, err := c.admin.Register(ctx, group, database, plugin)
+		made, err := c.admin.Register(ctx, group, database, plugin, start)
 		return c.confirm(err, "Extract %s registered, with %s.", group, c.describe(made))
 	}
 }
@@ -177,7 +199,7 @@ func readUnregister(args *syntax.Args) action {
 	group, force := args.GroupName(), args.Accept("FORCE")
 	return func(ctx context.Context, c *Client) error {
 		r, err := c.admin.Unregister(ctx, group, force, c.loggedIn)
-		if force {
+		if force && r.Slot != "" {
 			return c.confirm(err, "Extract %s unregistered in this home only. Drop %s on any server that still has the slot, or it keeps its log for ever.", group, c.describe(r))
 		}
 		return c.confirm(err, "Extract %s unregistered; dropped %s.", group, c.describe(r))
@@ -186,7 +208,13 @@ func readUnregister(args *syntax.Args) action {
 
 // describe also makes the registration the result.
 func (c *Client) describe(r extract.Registration) string {
-	c.give(map[string]string{"slot": r.Slot, "plugin": r.Plugin, "publication": r.Publication})
+	result := map[string]string{"slot": r.Slot, "plugin": r.Plugin, "publication": r.Publication}
+	if c.give(result); r.Start != "" {
+		result["start"] = r.Start
+		return "a schema history that starts at " + r.Start
+	} else if r.Plugin == home.Binlog {
+		return "its schema history"
+	}
 	slot := "replication slot " + r.Slot + " (" + r.Plugin + ")"
 	if r.Publication == "" {
 		return slot

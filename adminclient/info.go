@@ -142,6 +142,9 @@ func (c *Client) showGroup(h ops.Health) {
 	if c.field("VAM Read Checkpoint", "%s", read); h.Slot != nil {
 		c.showSlot(*h.Slot)
 	}
+	if h.Binlog != nil {
+		c.field("Binlog Needed From", "%s", h.Binlog)
+	}
 }
 
 func (c *Client) showDeliveries(h ops.Health) {

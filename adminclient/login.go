@@ -8,6 +8,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/login"
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/internal/syntax"
@@ -50,7 +51,7 @@ func readLogin(args *syntax.Args) action {
 			}
 		}
 		err = c.logIn(ctx, database)
-		if session.Code(err) != session.InvalidPassword || user == "" || password != "" || !c.options.Interactive {
+		if session.Code(err) != session.InvalidPassword && !mysql.IsDenied(err) || user == "" || password != "" || !c.options.Interactive {
 			return err
 		}
 		if entry.Password, err = c.ask(ctx, "Password: ", true); err != nil {
@@ -61,14 +62,12 @@ func readLogin(args *syntax.Args) action {
 }
 
 func (c *Client) logIn(ctx context.Context, database paramfile.Database) error {
-	return c.admin.On(ctx, database, func(d ops.Database) error {
-		at, err := d.Whereabouts(ctx)
-		if err == nil {
-			c.database = &database
-			c.give(at)
-		}
-		return c.confirm(err, "Successfully logged into database %s.", at)
-	})
+	at, err := c.admin.Whereabouts(ctx, database)
+	if err == nil {
+		c.database = &database
+		c.give(at)
+	}
+	return c.confirm(err, "Successfully logged into database %s.", at)
 }
 
 func (c *Client) loggedIn() (paramfile.Database, error) {

@@ -107,7 +107,7 @@ func stop(ctx context.Context, c *Client, g ops.Group) (ops.Status, error) {
 	note := ""
 	if g == ops.Manager {
 		note = " Groups go on running."
-	} else if c.admin.Home.Registrations().Has(g.Name) {
+	} else if c.admin.HasSlot(g.Name) {
 		note = " Its slot makes the source keep its log meanwhile."
 	}
 	return c.admin.Status(g), c.confirm(err, "%s stopped.%s", g, note)

@@ -52,8 +52,8 @@ type capture struct {
 
 	lag time.Duration // of the last transaction
 	// streamTime is how far the stream has got, by the source's clock. The Extract's own transactions bear it.
-	streamTime time.Time
-	nextTick, nextBeat   time.Time
+	streamTime         time.Time
+	nextTick, nextBeat time.Time
 	// These count from the last checkpoint.
 	ticks        int
 	changesSaved int64

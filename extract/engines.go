@@ -2,11 +2,16 @@ package extract
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/trailgate/trailgate/extract/internal/binlog"
 	"github.com/trailgate/trailgate/extract/internal/logical"
 	"github.com/trailgate/trailgate/extract/internal/postgres"
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/extract/internal/yugabyte"
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
 )
 
 // engines tells the kinds of server apart by what they say when a session starts.

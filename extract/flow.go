@@ -2,6 +2,7 @@ package extract
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/trailgate/trailgate/extract/internal/source"

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 
-	"github.com/trailgate/trailgate/extract/internal/snapshot"
+	"github.com/trailgate/trailgate/extract/internal/load"
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
@@ -24,7 +24,7 @@ import (
 // adoptFiles gives the Extract the trails that its file names.
 func (c *capture) adoptFiles() error {
 	if c.home.Registrations().Has(c.group) {
-		return fmt.Errorf("%s has a slot, which SOURCEISTABLE would never read: run UNREGISTER EXTRACT %[1]s or, to load and then capture, put INITIALLOADOPTIONS USESNAPSHOT in its place", c.group)
+		return fmt.Errorf("%s is registered for changes, which SOURCEISTABLE would never read: run UNREGISTER EXTRACT %[1]s or, to load and then capture, put INITIALLOADOPTIONS USESNAPSHOT in its place", c.group)
 	}
 	for i, prefix := range c.params.Trails {
 		if c.params.Running.Outputs[i].IsRemote() {

@@ -2,6 +2,7 @@ package extract
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -40,6 +41,9 @@ func NewSource(ctx context.Context, opts Options) (h Handover, err error) {
 	}
 	if err != nil {
 		return h, err
+	}
+	if c.registration.ReadsBinlog() {
+		return h, errors.New("a binlog needs no NEWSOURCE: with GTIDs, name the new server in SOURCEDB and start the Extract; without them, register it again and load its tables")
 	}
 	if err := c.openTrails(c.filesOf); err != nil { // only to find their end
 		return h, err

@@ -40,7 +40,7 @@ func pendingOf(loads home.Loads) *pending {
 }
 
 func (p *pending) stored() home.Loads {
-	tables := slices.SortedFunc(maps.Values(p.tables), func(a, b home.Pending) int { 
+	tables := slices.SortedFunc(maps.Values(p.tables), func(a, b home.Pending) int {
 		return cmp.Or(cmp.Compare(a.OID, b.OID), cmp.Compare(a.Name.Schema, b.Name.Schema), cmp.Compare(a.Name.Table, b.Name.Table))
 	})
 	return home.Loads{Ordered: p.ordered, Listed: p.listed, Tables: tables}

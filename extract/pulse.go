@@ -1,5 +1,13 @@
 package extract
 
+import (
+	"cmp"
+	"time"
+
+	"github.com/trailgate/trailgate/extract/internal/source"
+	"github.com/trailgate/trailgate/internal/heartbeat"
+)
+
 const defaultHeartbeatSeconds = 60
 
 // beat makes the heartbeats of a source that Trailgate does not write to. Each bears the time up to which its log has been read.

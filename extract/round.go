@@ -3,18 +3,18 @@ package extract
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/trailgate/trailgate/extract/internal/load"
 	"github.com/trailgate/trailgate/extract/internal/logical"
-	"github.com/trailgate/trailgate/extract/internal/snapshot"
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/extract/internal/spool"
 	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -24,7 +24,7 @@ const defaultFetchSize = 10_000
 // round loads tables from one snapshot. It is their load.Sink, and works only when it has the turn.
 type round struct {
 	*loader
-	// tables are those that it has not ended. 
+	// tables are those that it has not ended.
 	tables map[pendingKey]*loading
 	listed []*load.Table
 	pace   *rate.Limiter

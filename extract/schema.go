@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/trailgate/trailgate/extract/internal/source"
-	"github.com/trailgate/trailgate/internal/ddl"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/trail"

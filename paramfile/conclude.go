@@ -59,6 +59,7 @@ func (p *parser) conclude() {
 	p.concludeShipping()
 	p.concludeLoad()
 	p.concludeKafka()
+	p.concludeBinlog()
 	for number, place := range p.numbers {
 		p.add(place, syntax.Ignored, "REPERROR %s has no effect: no error has that number here; give a SQLSTATE, such as 23505", number)
 	}

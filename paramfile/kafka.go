@@ -66,7 +66,11 @@ func (p *parser) concludeKafka() {
 	if p.Process != Replicat || p.Database.Address == "" && p.Running.Alias.Name == "" {
 		return
 	}
-	for _, m := range p.misfits(p.Database.Address) {
+	p.addMisfits(p.misfits(p.Database.Address))
+}
+
+func (p *parser) addMisfits(all []misfit) {
+	for _, m := range all {
 		place := cmp.Or(p.heading, &Finding{File: p.Name, Line: 1, Column: 1, Caret: -1})
 		if m.rule >= 0 {
 			place = p.places[m.rule]
@@ -102,6 +106,8 @@ type misfit struct {
 type misfits struct {
 	all  []misfit
 	rule int
+	// of is what they do not suit.
+	of string
 }
 
 func (m *misfits) add(kind syntax.Kind, message string) {
@@ -118,7 +124,7 @@ func (m *misfits) ignore(stated bool, name, reason string) {
 
 func (m *misfits) refuse(stated bool, name, reason string) {
 	if stated {
-		m.add(syntax.Unsupported, fmt.Sprintf("%s is refused for a Kafka target: %s", name, reason))
+		m.add(syntax.Unsupported, fmt.Sprintf("%s is refused for %s: %s", name, m.of, reason))
 	}
 }
 
@@ -129,7 +135,10 @@ const (
 )
 
 func (f *File) misfits(address string) []misfit {
-	m := &misfits{rule: -1}
+	m := &misfits{rule: -1, of: "a Kafka target"}
+	if login.IsMySQL(address) {
+		m.add(syntax.Unsupported, "MySQL and OceanBase can be only sources: a target is PostgreSQL, YugabyteDB or Kafka")
+	}
 	if !login.IsKafka(address) {
 		for _, k := range kafkaParameters {
 			inRule := k.names == topic.names && slices.ContainsFunc(f.Rules, func(r Rule) bool { return r.Options.Topic != "" })

@@ -34,7 +34,7 @@ var readingOptions = []keyword{
 	{names: "SQLPREDICATE", process: Extract, arguments: "'WHERE condition'", read: readPredicate,
 		help: "Loads only the rows for which it holds. It does not filter changes."},
 	{names: "SPLITPK", process: Extract, arguments: "column", read: func(p *parser, args *syntax.Args) { p.rule.Options.Reading.SplitColumn = args.Column() },
-		help: "Divides the load among the workers by ranges of this integer column, in place of the table's pages."},
+		help: "Divides the load among the workers by ranges of this integer column, in place of the table's pages or, on MySQL, its primary key."},
 	{names: "SQLQUERY", process: Extract, arguments: "'sql'", read: func(p *parser, args *syntax.Args) {
 		p.rule.Options.Reading.Query = strings.TrimRight(readSQL(args), "; \n")
 	},

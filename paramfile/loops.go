@@ -24,7 +24,7 @@ var loopOptions = []keyword{
 		help: "Leaves out the transactions of Replicats with that SETTAG or, with +, all that have a replication origin."},
 	{names: "EXCLUDEORIGIN", process: Extract, arguments: "'pattern, ...' or NONE", byDefault: "NONE", read: readExcludedOrigins,
 		live: func(f *File) string { return strings.Join(f.Running.Loops.Origins, ", ") },
-		help: "Leaves out the transactions whose replication origin matches. Letter case counts, and * stands for any characters."},
+		help: "Leaves out the transactions whose replication origin matches. Letter case counts, and * stands for any characters. In a binlog, the origin is a server id."},
 }
 
 var setTag = keyword{names: "SETTAG", process: Replicat, arguments: "tag or NULL", byDefault: "NULL", read: readOwnTag,

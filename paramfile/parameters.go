@@ -16,7 +16,7 @@ var extractParameters = []keyword{
 	{names: "EXTRACT", process: Extract, arguments: "group", read: readGroup,
 		help: "Names the Extract that the file belongs to."},
 	{names: "SOURCEDB", process: Extract, arguments: "'address' [USERID …]", read: readDatabase,
-		help: "The source: a URL, keyword=value pairs, or a service in pg_service.conf."},
+		help: "The source: a URL, keyword=value pairs, or a service in pg_service.conf. For [MySQL and OceanBase](mysql.md), a mysql:// or oceanbase:// URL."},
 	{names: "EXTTRAIL", arguments: "prefix", read: readTrail,
 		help: "A trail to write, as given to ADD EXTTRAIL. The TABLE statements after it belong to it. Under SPECIALRUN, the trail to read."},
 	{names: "TRANLOGOPTIONS", process: Extract, arguments: "option...", options: tranlogOptions, read: someOptions(tranlogOptions),
@@ -31,7 +31,7 @@ var replicatParameters = []keyword{
 	{names: "REPLICAT", process: Replicat, arguments: "group", read: readGroup,
 		help: "Names the Replicat that the file belongs to."},
 	{names: "TARGETDB", process: Replicat, arguments: "'address' [USERID …]", read: readDatabase,
-		help: "The target, written like SOURCEDB."},
+		help: "The target, written like a PostgreSQL SOURCEDB."},
 	{names: "MAP", process: Replicat, arguments: "schema.table, TARGET schema.table [, option]...;", options: statementOptions, read: readStatement,
 		help: "Applies the source tables that match to the target. Its options are TABLE's too."},
 	{names: "MAPEXCLUDE", process: Replicat, arguments: "schema.table", read: readExclude(""),
@@ -116,6 +116,8 @@ var tranlogOptions = slices.Concat([]keyword{
 		help: "The most log that one such query may read. The source keeps its result in a temporary file."},
 	{names: "SPOOL NOSPOOL", byDefault: "the first", read: func(p *parser, _ *syntax.Args) { p.Running.Spool.Off = p.keyword[0] == 'N' },
 		help: "Whether a [large transaction](mechanics.md#large-transactions) is received while it is open, or left to the source until it commits."},
+	{names: "HEARTBEATSECS", arguments: "n", byDefault: "60", read: count(func(f *File) *int { return &f.Running.HeartbeatSeconds }),
+		help: "How often an Extract on [MySQL or OceanBase](mysql.md) writes a heartbeat to its trails."},
 }, loopOptions, foreignTranlogOptions)
 
 var batchOptions = []keyword{

@@ -33,21 +33,29 @@ var (
 )
 
 // ParsePattern reads a name as TABLE and MAP take it.
-func ParsePattern(text string) (Pattern, error) {
+func ParsePattern(text string) (Pattern, error) { return parsePattern(text, false) }
+
+// Caseless returns the pattern as MySQL's and OceanBase's tables are matched with it: its unquoted letters stand for either case.
+func (p Pattern) Caseless() Pattern {
+	p, _ = parsePattern(p.text, true) // it has been read before
+	return p
+}
+
+func parsePattern(text string, caseless bool) (Pattern, error) {
 	m := patternSyntax.FindStringSubmatch(text)
 	if m == nil {
 		return Pattern{}, errPattern
 	}
-	schema, schemaErr := parseNamePart(m[1])
-	table, tableErr := parseNamePart(m[2])
+	schema, schemaErr := parseNamePart(m[1], caseless)
+	table, tableErr := parseNamePart(m[2], caseless)
 	if schemaErr != nil || tableErr != nil {
 		return Pattern{}, errPattern
 	}
 	return Pattern{text: text, schema: schema, table: table}, nil
 }
 
-func parseNamePart(text string) (part namePart, err error) {
-	chars, quoted := []rune(text), false
+func parseNamePart(text string, caseless bool) (part namePart, err error) {
+	chars, quoted, expression := []rune(text), false, &strings.Builder{}
 	for i := 0; i < len(chars); i++ {
 		c, next := chars[i], rune(0)
 		if i+1 < len(chars) {
@@ -59,16 +67,22 @@ func parseNamePart(text string) (part namePart, err error) {
 			i++
 		case c == '"':
 			quoted = !quoted
+			continue
 		case !quoted && 'A' <= c && c <= 'Z': // PostgreSQL folds no other letters
 			part.symbols = append(part.symbols, symbol{char: c - 'A' + 'a'})
 		default:
 			part.symbols = append(part.symbols, symbol{char: c, wild: c == '*' || c == '?'})
 		}
+		last := namePart{symbols: part.symbols[len(part.symbols)-1:]}.spell(regexp.QuoteMeta, ".*", ".")
+		if caseless && !quoted {
+			last = "(?i:" + last + ")"
+		}
+		expression.WriteString(last)
 	}
 	if len(part.symbols) == 0 {
 		return part, errPattern
 	}
-	part.matcher, err = regexp.Compile(`^(?s:` + part.spell(regexp.QuoteMeta, ".*", ".") + `)$`)
+	part.matcher, err = regexp.Compile(`^(?s:` + expression.String() + `)$`)
 	return part, err
 }
 

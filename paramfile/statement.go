@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/expr"
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
@@ -69,6 +70,10 @@ func (p *parser) noteCatalog(args *syntax.Args, name string) {
 	}
 	if name != "*" && !strings.EqualFold(name, p.catalog) {
 		args.FailAs(syntax.Unsupported, "the file names tables of several databases, and a group has one: give each its own group")
+		return
+	}
+	if login.IsOceanBase(p.Database.Address) {
+		p.Running.Tenant = p.catalog
 		return
 	}
 	p.noticef(args, "the first of the name's parts has no effect: a group has one database")

@@ -81,7 +81,10 @@ func (e Extract) CheckBegin(reg Registration) error {
 	return nil
 }
 
-func reg.tooEarly(begin, slot Point) error {
+func (r Registration) tooEarly(begin, slot Point) error {
+	if r.ReadsBinlog() {
+		return fmt.Errorf("the Extract cannot begin at %s: its schema history starts at %s. Begin there or later, or UNREGISTER it and give REGISTER EXTRACT the earlier BEGIN", begin, slot)
+	}
 	return fmt.Errorf("the Extract cannot begin at %s: the source has kept its changes only since REGISTER EXTRACT, at %s. Begin there or later", begin, slot)
 }
 

@@ -2,6 +2,7 @@ package logdump
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -224,7 +225,7 @@ func (s *Session) showHeader() error {
 	from := info.Source
 	s.printer.line("File %d of trail %s", s.seq, info.ID)
 	s.printer.line("    source: database %s of %s %s, system %s, encoding %s", from.Database, from.Kind, from.Version, from.System, from.Encoding)
-	s.printer.line("    slot: %s (%s), since %s", from.Slot, from.Plugin, from.Since)
+	s.printer.line("    slot: %s (%s), since %s", cmp.Or(from.Slot, "none"), from.Plugin, from.Since)
 	if info.KeyID != "" {
 		s.printer.line("    encrypted with key %s (%s)", info.KeyName, info.KeyID)
 	}

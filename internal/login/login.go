@@ -32,8 +32,11 @@ func IsKafka(address string) bool { return strings.HasPrefix(address, "kafka://"
 
 // IsMySQL reports whether an address is that of MySQL, or of OceanBase, which speaks its protocol.
 func IsMySQL(address string) bool {
-	return strings.HasPrefix(address, "mysql://") || strings.HasPrefix(address, "oceanbase://")
+	return strings.HasPrefix(address, "mysql://") || IsOceanBase(address)
 }
+
+// IsOceanBase reports whether it is the latter's.
+func IsOceanBase(address string) bool { return strings.HasPrefix(address, "oceanbase://") }
 
 // Alias names an entry of the credential store. It is zero if there is none.
 type Alias struct {

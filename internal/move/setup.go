@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/trailgate/trailgate/extract"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/move/dump"
 	"github.com/trailgate/trailgate/internal/move/progress"
@@ -51,7 +52,7 @@ func (m *mover) register(ctx context.Context) error {
 		if err := m.changeIdentities(ctx); err != nil {
 			return err
 		}
-		_, err := m.admin.Register(ctx, m.extract().Name, m.source.database(), "pgoutput")
+		_, err := m.admin.Register(ctx, m.extract().Name, m.source.database(), "pgoutput", extract.Start{})
 		if err != nil && m.Home.Registrations().Has(m.extract().Name) { // it could not be undone
 			return lasting{err}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/trailgate/trailgate/extract"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/home"
@@ -150,6 +151,13 @@ func (a Admin) awaitCapture(ctx context.Context, g Group) error {
 }
 
 func (a Admin) sourceEnd(ctx context.Context, g Group) (end home.Point, err error) {
+	if a.ReadsBinlog(g.Name) {
+		var database paramfile.Database
+		if err = a.withParams(g, func(params *paramfile.File) error { database = params.Database; return nil }); err == nil {
+			end.LSN, end.Time, err = extract.End(ctx, a.extract(g.Name), database)
+		}
+		return end, err
+	}
 	config, _, err := a.databaseOf(g)
 	if err != nil {
 		return end, err

@@ -49,11 +49,35 @@ func (d Database) Whereabouts(ctx context.Context) (w Whereabouts, err error) {
 	return w, err
 }
 
+// Whereabouts returns a database's, of any kind.
+func (a Admin) Whereabouts(ctx context.Context, database paramfile.Database) (w Whereabouts, err error) {
+	if isMySQL(database) {
+		return mysqlWhereabouts(ctx, database)
+	}
+	err = a.On(ctx, database, func(d Database) (err error) { w, err = d.Whereabouts(ctx); return err })
+	return w, err
+}
+
+// Tables lists those that match.
+func (a Admin) Tables(ctx context.Context, database paramfile.Database, pattern paramfile.Pattern) (names []trail.Name, err error) {
+	if isMySQL(database) {
+		return mysqlTables(ctx, database, pattern)
+	}
+	err = a.On(ctx, database, func(d Database) error {
+		tables, err := d.Trandata(ctx, pattern)
+		for _, t := range tables {
+			names = append(names, t.Table)
+		}
+		return err
+	})
+	return names, err
+}
+
 // compare returns errElsewhere if a login is known to be to another database than a file's.
-func (a Admin) compare(ctx context.Context, login, file paramfile.Database) error {
+func (a Admin) compare(ctx context.Context, login, file paramfile.Database) (err error) {
 	var at [2]Whereabouts
 	for i, database := range []paramfile.Database{login, file} {
-		if err := a.On(ctx, database, func(d Database) (err error) { at[i], err = d.Whereabouts(ctx); return err }); err != nil {
+		if at[i], err = a.Whereabouts(ctx, database); err != nil {
 			return err
 		}
 	}

@@ -49,6 +49,9 @@ func (a Admin) Decommission(ctx context.Context, g Group, login Login) (Remains,
 		if g.Process == paramfile.Replicat && logins.IsKafka(database.Address) {
 			return a.locked(ctx, g.Name, func() error { return a.decommissionInKafka(ctx, &result) })
 		}
+		if g.Process == paramfile.Extract && isMySQL(database) {
+			return a.decommissionBinlog(ctx, &result)
+		}
 		// It may have rights that the group's own role lacks.
 		if other, none := login(); none == nil && other != database && a.compare(ctx, other, database) == nil {
 			database = other

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,31 +136,38 @@ func (a Admin) NewSource(ctx context.Context, group string) (h extract.Handover,
 	return h, err
 }
 
-// Register is extract.Register.
-func (a Admin) Register(ctx context.Context, group string, database paramfile.Database, plugin string) (extract.Registration, error) {
-	if syntax.IsReserved(group) {
-		return extract.Registration{}, fmt.Errorf("commands would take %s for a keyword: choose another name", group)
-	}
-	if a.Home.IsPump(group) {
-		return extract.Registration{}, fmt.Errorf("%s is a pump, which reads a trail and needs no slot", group)
+// Register is extract.Register or, for MySQL and OceanBase, extract.RegisterBinlog. The plugin may be empty.
+func (a Admin) Register(ctx context.Context, group string, database paramfile.Database, plugin string, start extract.Start) (none extract.Registration, err error) {
+	switch {
+	case syntax.IsReserved(group):
+		return none, fmt.Errorf("commands would take %s for a keyword: choose another name", group)
+	case a.Home.IsPump(group):
+		return none, fmt.Errorf("%s is a pump, which reads a trail and needs no slot", group)
+	case isMySQL(database) && plugin != "":
+		return none, errors.New("a binlog is read without a plugin: leave out PGPLUGINTYPE")
+	case !isMySQL(database) && start != extract.Start{}:
+		return none, errors.New("a slot starts when it is made, so only MySQL and OceanBase can be registered at an earlier place: give a later one to ADD EXTRACT")
 	}
 	// A file that cannot be used yet is left to the first start.
-	err := a.withParams(Group{paramfile.Extract, group}, func(params *paramfile.File) error {
+	err = a.withParams(Group{paramfile.Extract, group}, func(params *paramfile.File) error {
 		if params.Database == database {
 			return nil
 		}
 		return a.compare(ctx, database, params.Database)
 	})
 	if errors.Is(err, errElsewhere) {
-		return extract.Registration{}, err
+		return none, err
 	}
-	return extract.Register(ctx, a.extract(group), database, plugin)
+	if isMySQL(database) {
+		return extract.RegisterBinlog(ctx, a.extract(group), database, start)
+	}
+	return extract.Register(ctx, a.extract(group), database, cmp.Or(plugin, "test_decoding"))
 }
 
 // Unregister drops an Extract's slot and publication. With force it only forgets them.
 func (a Admin) Unregister(ctx context.Context, group string, force bool, login Login) (none extract.Registration, err error) {
 	var database paramfile.Database
-	if !force {
+	if force = force || a.ReadsBinlog(group); !force {
 		if database, err = login(); err != nil {
 			return none, err
 		}
@@ -167,7 +175,11 @@ func (a Admin) Unregister(ctx context.Context, group string, force bool, login L
 	reg, err := a.Home.Registrations().Load(group)
 	if err == nil {
 		err = a.locked(ctx, group, func() error {
-			return a.approvef("Without slot %s, the changes that %s has not captured are lost to it, and its trails cannot be continued.", reg.Slot, group)
+			without := "slot " + reg.Slot
+			if reg.ReadsBinlog() {
+				without = "its schema history"
+			}
+			return a.approvef("Without %s, the changes that %s has not captured are lost to it, and its trails cannot be continued.", without, group)
 		})
 	}
 	switch {

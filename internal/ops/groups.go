@@ -72,7 +72,7 @@ func (a Admin) Delete(ctx context.Context, g Group) error {
 		if err := a.giveUp(e.Trails, loss); err != nil {
 			return err
 		}
-		if a.Home.Registrations().Has(g.Name) {
+		if a.HasSlot(g.Name) {
 			a.Log.Warn(orphanWarning(g.Name))
 		}
 		return a.forget(g)

@@ -15,7 +15,9 @@ import (
 
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/control"
+	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/moment"
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/internal/stats"
 	"github.com/trailgate/trailgate/paramfile"
@@ -35,8 +37,10 @@ type Health struct {
 	Live  *control.Status `json:"live,omitempty"`
 	Stats stats.Sheet     `json:"-"`
 	// Slot is nil unless the group has one, and its source answers.
-	Slot     *catalog.Slot `json:"slot,omitempty"`
-	Warnings []string      `json:"warnings,omitempty"`
+	Slot *catalog.Slot `json:"slot,omitempty"`
+	// Binlog is from where on the Extract's next start needs that.
+	Binlog   *home.Place `json:"binlog,omitempty"`
+	Warnings []string    `json:"warnings,omitempty"`
 }
 
 func (h *Health) warnf(format string, args ...any) {
@@ -82,6 +86,8 @@ func (a Admin) Endpoint(g Group) (e Endpoint) {
 		address := params.Database.Address
 		if m := brokers.FindStringSubmatch(address); m != nil {
 			e = Endpoint{"Kafka", m[1]}
+		} else if at, err := mysql.ParseAddress(address); err == nil {
+			e = Endpoint{cmp.Or(at.Database, at.Tenant(), at.Kind()), at.Endpoints[0]}
 		} else if config, err := session.Config(address); err == nil && address != "" {
 			e = Endpoint{cmp.Or(config.Database, config.User), net.JoinHostPort(config.Host, fmt.Sprint(config.Port))}
 		}
@@ -141,6 +147,14 @@ func (a Admin) inspect(ctx context.Context, h *Health) {
 		return
 	}
 	reg, err := a.Home.Registrations().Load(h.Name)
+	if reg.ReadsBinlog() {
+		if history, err := a.Home.Histories().Load(h.Name); err != nil {
+			h.warnf("%v", err)
+		} else {
+			h.Binlog = &history.Place
+		}
+		return
+	}
 	if expiry := reg.Expiry(h.Checkpointed); h.State != Running && !expiry.IsZero() {
 		h.warnf("with the source's default settings, the slot expires unless the Extract runs by %s", moment.Echo(expiry.Local().Truncate(time.Minute)))
 	}
@@ -202,7 +216,7 @@ func size(bytes int64) string { return fmt.Sprintf("%d MB", bytes>>20) }
 // Orphans inspects the slots that were registered and have no Extract.
 func (a Admin) Orphans(ctx context.Context) (all []Health, err error) {
 	names, err := a.Home.Registrations().Groups()
-	for _, name := range slices.DeleteFunc(names, a.Home.Extracts().Has) {
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return a.Home.Extracts().Has(name) || a.ReadsBinlog(name) }) {
 		h := Health{Status: Status{Group: Group{paramfile.Extract, name}, State: Stopped}, Warnings: []string{orphanWarning(name)}}
 		a.inspect(ctx, &h)
 		all = append(all, h)

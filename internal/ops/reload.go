@@ -39,7 +39,11 @@ func (a Admin) Reload(ctx context.Context, extracts rule.Groups, pattern paramfi
 			return nil, fmt.Errorf("%s is a pump, which cannot load: name the Extract on the database", g.Name)
 		}
 		var tables []home.Pending
-		err := a.withParams(g, func(params *paramfile.File) error {
+		err := a.withParams(g, func(params *paramfile.File) (err error) {
+			if isMySQL(params.Database) {
+				tables, err = a.mysqlLoadable(ctx, params, pattern)
+				return err
+			}
 			return a.On(ctx, params.Database, func(d Database) (err error) {
 				tables, err = d.loadable(ctx, params, pattern)
 				return err
@@ -76,15 +80,20 @@ func (r Reload) String() string {
 	return fmt.Sprintf("%s and %d more", r.Tables[0], len(r.Tables)-1)
 }
 
-// loadable refuses a table that would stop the Extract.
-func (d Database) loadable(ctx context.Context, params *paramfile.File, pattern paramfile.Pattern) (tables []home.Pending, err error) {
-	selection, named := mapping.Of(params), mapping.Selection{Rules: []paramfile.Rule{{Source: pattern}}}
+func queriesOf(selection mapping.Selection, pattern paramfile.Pattern) (tables []home.Pending) {
 	for _, statement := range selection.Rules {
 		var name trail.Name
 		if name.Schema, name.Table = statement.Source.Expand("", ""); statement.Options.Reading.Query != "" && mapping.Selects(pattern, name) {
 			tables = append(tables, home.Pending{Name: name, Replaces: true})
 		}
 	}
+	return tables
+}
+
+// loadable refuses a table that would stop the Extract.
+func (d Database) loadable(ctx context.Context, params *paramfile.File, pattern paramfile.Pattern) (tables []home.Pending, err error) {
+	selection, named := mapping.Of(params), mapping.Selection{Rules: []paramfile.Rule{{Source: pattern}}}
+	tables = queriesOf(selection, pattern)
 	all, err := catalog.Relations(ctx, d.conn)
 	for _, r := range all {
 		switch {

@@ -84,7 +84,7 @@ func (a Admin) validateSlot(ctx context.Context, g Group) (all []finding.Finding
 		all = append(all, finding.Warn("", "the group has not been added: run ADD EXTRACT %s, TRANLOG, BEGIN NOW", g.Name))
 	}
 	if !a.Home.Registrations().Has(g.Name) {
-		return append(all, finding.Warn("", "the group has no slot yet, so its publication is not checked: run REGISTER EXTRACT %s", g.Name))
+		return append(all, finding.Warn("", "the group is not registered yet, so any slot and publication are not checked: run REGISTER EXTRACT %s", g.Name))
 	}
 	h := Health{Status: Status{Group: g}}
 	if a.inspect(ctx, &h); h.Slot != nil && slotDanger(*h.Slot) != "" {

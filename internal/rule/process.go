@@ -25,11 +25,14 @@ type Process struct {
 	Alias           login.Alias
 	CheckpointTable Table
 	NoHeartbeat     bool
-	Log             Log
-	CatchUp         CatchUp
-	Spool           Spool
-	Load            Load
-	Loops           Loops
+	// HeartbeatSeconds is for a binlog, and Tenant is the first of the three parts of OceanBase's names.
+	HeartbeatSeconds int
+	Tenant           string
+	Log              Log
+	CatchUp          CatchUp
+	Spool            Spool
+	Load             Load
+	Loops            Loops
 	// Outputs has one for each of the file's trails.
 	Outputs []Output
 	// Pump is set by the home, for an Extract that reads a trail.

@@ -66,6 +66,9 @@ var (
 // ErrKafka refuses such an address where a database is needed.
 var ErrKafka = errors.New("the address is Kafka's, and this needs a database: only a Replicat and trailgate replay send to Kafka")
 
+// ErrMySQL refuses such an address where PostgreSQL is needed.
+var ErrMySQL = errors.New("this needs PostgreSQL or YugabyteDB: MySQL and OceanBase can be only sources, and need no TRANDATA or tables of Trailgate's")
+
 // Config reads an address: a URL, keyword/value pairs or a service name. No
 // error repeats a password.
 func Config(address string) (*pgx.ConnConfig, error) {
@@ -73,6 +76,8 @@ func Config(address string) (*pgx.ConnConfig, error) {
 	switch {
 	case login.IsKafka(address):
 		return nil, ErrKafka
+	case login.IsMySQL(address):
+		return nil, ErrMySQL
 	case serviceName.MatchString(address):
 		address = "service=" + address
 	case strayAt.MatchString(address), strings.Contains(address, "://") && !urlSyntax.MatchString(address):

@@ -97,7 +97,7 @@ func (c *copier) hold(ctx context.Context, name trail.Name) (t *mysql.Table, err
 		return nil, load.ErrGone
 	case t.Unknown != "":
 		return nil, fmt.Errorf("%s. Leave the table out with TABLEEXCLUDE", t.Unknown)
-	case s.joined:
+	case !s.rough:
 		return t, checkEngine(c.Conn, name, s.standings[name])
 	}
 	return t, nil

@@ -10,7 +10,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/mysql"
-	"github.com/trailgate/trailgate/internal/paramfile"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -51,6 +51,15 @@ func sequences(ctx context.Context, c *mysql.Conn, tables *mysql.Catalog, wanted
 		}
 	}
 	return all, err
+}
+
+// checkTenant is for a file whose names have three parts.
+func checkTenant(c *mysql.Conn, params *paramfile.File) error {
+	named := params.Running.Tenant
+	if pattern, _ := paramfile.ParsePattern(named + ".*"); named == "" || pattern.Caseless().Match(c.Tenant(), "") { // it was part of a pattern
+		return nil
+	}
+	return fmt.Errorf("%s names tables of tenant %s, and its user is of tenant %q: an Extract reads one tenant, so correct the one or the other", params.Name, named, c.Tenant())
 }
 
 // checkName refuses a statement that matches nothing, or a COLSEXCEPT that hides nothing: either is a typing mistake more often than not.

@@ -109,7 +109,7 @@ func (s *stream) start(ctx context.Context, end place) error {
 func (s *stream) review(ctx context.Context) error {
 	req, reg := s.request, s.request.Registration
 	now, err := s.conn.Catalog(ctx)
-	if err != nil {
+	if err = cmp.Or(err, checkTenant(s.conn, req.Params)); err != nil {
 		return err
 	}
 	var leftOut []string

@@ -17,8 +17,8 @@ import (
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/moment"
 	"github.com/trailgate/trailgate/internal/mysql"
-	"github.com/trailgate/trailgate/internal/paramfile"
 	"github.com/trailgate/trailgate/internal/retry"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 

@@ -50,11 +50,12 @@ func (Kind) Snapshot(ctx context.Context, l source.Loading) (load.Snapshot, erro
 		if s.joined && !c.OceanBase && c.UUID != l.Registration.Serving {
 			return fmt.Errorf("%w: it is not the server whose binlog is being read", session.ErrInterrupted)
 		}
-		return nil
+		return checkTenant(c, l.Params)
 	})
 	if err != nil {
 		return nil, err
 	}
+	s.byGTID = s.byGTID || !s.joined && s.conn.Settings["gtid_mode"] == "ON"
 	if err := s.take(ctx, workers); err != nil {
 		s.Close()
 		return nil, err
@@ -111,7 +112,7 @@ func (s *snapshot) startAll(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if s.handover = (home.Point{Time: s.conn.Now()}); s.joined {
+	if s.handover = (home.Point{Time: s.conn.Now()}); !s.rough {
 		s.handover, err = present(ctx, s.conn, s.byGTID)
 	}
 	return cmp.Or(err, s.conn.Exec(ctx, "UNLOCK TABLES"))

@@ -15,7 +15,7 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/mysql"
-	"github.com/trailgate/trailgate/internal/paramfile"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -31,11 +31,13 @@ func (Kind) Validate(ctx context.Context, params *paramfile.File, reg home.Regis
 		return nil, nil, err
 	}
 	selection := mapping.Of(params)
-	if !params.Running.Load.Only {
-		all = slices.Concat(checkSettings(c), finding.In(checkLog(ctx, c, selection, now)))
+	if all = finding.In(checkTenant(c, params)); !params.Running.Load.Only {
+		all = slices.Concat(all, checkSettings(c), finding.In(checkLog(ctx, c, selection, now)))
 	}
 	for _, rule := range selection.Rules {
-		all = append(all, finding.In(checkName(rule, now.Tables(), reg.LeftOut))...)
+		if rule.Options.Reading.Query == "" {
+			all = append(all, finding.In(checkName(rule, now.Tables(), reg.LeftOut))...)
+		}
 	}
 	for _, t := range selected(selection, now) {
 		layouts = append(layouts, c.Layout(t))

@@ -1,6 +1,15 @@
 // Package load copies the rows that a source's tables have at one moment, over several connections.
 package load
 
+import (
+	"context"
+	"errors"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/trail"
+)
+
 // Snapshot is a source at that moment. It lasts until Close.
 type Snapshot interface {
 	// Handover divides the transactions that it shows from those that it does not.

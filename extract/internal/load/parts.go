@@ -1,5 +1,15 @@
 package load
 
+import (
+	"fmt"
+	"math/big"
+	"slices"
+
+	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/rule"
+)
+
 // Reading returns a table's statements, and how they want it read.
 func (o Options) Reading(relation catalog.Relation) (matches []mapping.Match, reading rule.Reading, err error) {
 	if matches = o.Selection.MatchesOf(relation); len(matches) == 0 {

@@ -1,5 +1,10 @@
 package load
 
+import (
+	"context"
+	"errors"
+)
+
 // worker reads over one connection.
 type worker struct {
 	*copier

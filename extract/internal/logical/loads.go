@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hashicorp/go-hclog"
-
+	"github.com/trailgate/trailgate/extract/internal/load"
 	"github.com/trailgate/trailgate/extract/internal/snapshot"
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/session"

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/trailgate/trailgate/extract/internal/load"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/session"
 )
@@ -135,4 +138,3 @@ func explain(err error) error {
 	}
 	return err
 }
-

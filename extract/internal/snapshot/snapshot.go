@@ -9,10 +9,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/trailgate/trailgate/extract/internal/load"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/trail"
 )
 
 // Snapshot is a load.Snapshot.
@@ -21,10 +23,10 @@ type Snapshot struct {
 	Stored bool
 
 	handover home.Point
-	address string
-	version session.Version
-	join    string    // begins a transaction that sees it
-	keeper  *pgx.Conn // holds it
+	address  string
+	version  session.Version
+	join     string    // begins a transaction that sees it
+	keeper   *pgx.Conn // holds it
 
 	mu      sync.Mutex
 	present *pgx.Conn // sees the catalog as it is now
@@ -143,7 +145,9 @@ func (s *Snapshot) Source(ctx context.Context) (from trail.Source, err error) {
 }
 
 // Relations implements load.Snapshot.
-func (s *Snapshot) Relations(ctx context.Context) ([]catalog.Relation, error) { return catalog.Relations(ctx, s.present) }
+func (s *Snapshot) Relations(ctx context.Context) ([]catalog.Relation, error) {
+	return catalog.Relations(ctx, s.present)
+}
 
 // Sequences implements load.Snapshot.
 func (s *Snapshot) Sequences(ctx context.Context, wanted func(name, owner trail.Name) bool) ([]catalog.Sequence, error) {
@@ -169,4 +173,3 @@ func (s *Snapshot) Measure(ctx context.Context, tables []*load.Table) error {
 	})
 	return err
 }
-

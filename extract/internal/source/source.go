@@ -2,15 +2,20 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/trailgate/trailgate/extract/internal/load"
 	"github.com/trailgate/trailgate/extract/internal/spool"
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/ddl"
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/paramfile"
@@ -64,8 +69,8 @@ type Loading struct {
 
 // Request says what to capture, and from where on.
 type Request struct {
-	Home home.Home
-	Group string
+	Home         home.Home
+	Group        string
 	Params       *paramfile.File
 	Registration *home.Registration
 	// LastCommit is the last transaction in any trail. If there is none from this
