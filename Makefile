@@ -29,7 +29,7 @@ test-matrix:
 test-integration: postgres
 	sh scripts/ensure-program.sh kcat
 	sh scripts/ensure-program.sh chromium
-	weed=$$(sh scripts/seaweedfs.sh) && WEED=$$weed $(TEST) -tags integration -run '^TestIntegration' ./tests
+	weed=$$(sh scripts/seaweedfs.sh) && mysql=$$(sh scripts/mysql.sh) && WEED=$$weed MYSQL_BINDIR=$$mysql $(TEST) -tags integration -run '^TestIntegration' ./tests
 
 soak: postgres
 	TRAILGATE_SOAK=1 go test -count=1 -timeout=3h -parallel=4 -v -run 'Chaos|Histories|OwnLimit|Crashes|Killed|Scenarios|Purging|Shipping' ./extract ./tests

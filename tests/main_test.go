@@ -30,6 +30,8 @@ var (
 	blank *pgserver.Server
 	// shared are the servers of all tests that do not stop or reconfigure one.
 	shared rig.Servers
+	// afterAll removes what tests have made to share.
+	afterAll []func() error
 )
 
 // soaking is set by `make soak`.
@@ -84,9 +86,12 @@ func withServers(m *testing.M) (err error) {
 		return err
 	}
 	if m.Run() != 0 {
-		return errors.New("some tests failed")
+		err = errors.New("some tests failed")
 	}
-	return nil
+	for _, remove := range afterAll {
+		err = errors.Join(err, remove())
+	}
+	return err
 }
 
 func build(dir string) error {

@@ -37,7 +37,11 @@ func TestScripts(t *testing.T) {
 // $SOURCE_AT and $TARGET_AT are their parts after the @, and _NAME gives their names. A second home may lie in far. $LOGIN and $REGISTER
 // are the example's commands, and the plugin's name is a condition.
 func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) error) {
-	testscript.Run(t, testscript.Params{
+	testscript.Run(t, scriptParams(dir, plugin, more))
+}
+
+func scriptParams(dir, plugin string, more func(*testscript.Env) error) testscript.Params {
+	return testscript.Params{
 		Dir: dir, RequireExplicitExec: true,
 		Condition: func(name string) (bool, error) { return name == plugin || name == "cluster" && cluster != "", nil },
 		Setup: func(env *testscript.Env) error {
@@ -53,7 +57,7 @@ func runScripts(t *testing.T, dir, plugin string, more func(*testscript.Env) err
 			"flip": flipCommand, "status": statusCommand, "await": awaitCommand, "fix": fixCommand, "certificate": certificateCommand,
 			"yugabyte": yugabyteCommand, "commit": commitCommand, "fault": faultCommand, "started": startedCommand, "remember": rememberCommand,
 		},
-	})
+	}
 }
 
 func setUpScript(env *testscript.Env) error {
