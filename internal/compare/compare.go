@@ -21,6 +21,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trailgate/trailgate/internal/login"
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -76,6 +78,8 @@ const (
 // Pipeline is the two databases, and what lies between them.
 type Pipeline struct {
 	Source, Target *pgx.ConnConfig
+	// MySQL takes the place of Source, if that is MySQL or OceanBase.
+	MySQL *mysql.Address
 	// Replicat is the file of the group through whose mapping the tables are compared. Without one they go by name.
 	Replicat *paramfile.File
 	// Extract, if it is known, writes that group's trail, which is number Trail in its file.
@@ -88,6 +92,17 @@ type Pipeline struct {
 	// Peers tells of the Replicats that bring other sites' changes to either database, if the tables are replicated both ways.
 	Peers func(ctx context.Context, tables []trail.Name) []Follower
 	Log   hclog.Logger
+}
+
+// SetSource takes an address of any kind.
+func (p *Pipeline) SetSource(address string) (err error) {
+	if login.IsMySQL(address) {
+		p.MySQL = &mysql.Address{}
+		*p.MySQL, err = mysql.ParseAddress(address)
+	} else {
+		p.Source, err = session.Config(address)
+	}
+	return err
 }
 
 // comparison is one run.

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/session"
 )
 
@@ -32,6 +33,9 @@ type worker struct {
 	configs  [2]*pgx.ConnConfig
 	settings []session.Setting
 	conns    [2]*pgx.Conn
+	// These take the place of the source's, if it is MySQL or OceanBase.
+	address *mysql.Address
+	mysql   *mysql.Conn
 }
 
 func newCrew(p Pipeline, opts Options) *crew {
@@ -44,7 +48,7 @@ func newCrew(p Pipeline, opts Options) *crew {
 	}
 	c := &crew{idle: make(chan *worker, opts.Workers)}
 	for range opts.Workers {
-		c.idle <- &worker{configs: [2]*pgx.ConnConfig{p.Source, p.Target}, settings: settings}
+		c.idle <- &worker{configs: [2]*pgx.ConnConfig{p.Source, p.Target}, settings: settings, address: p.MySQL}
 	}
 	return c
 }
@@ -70,6 +74,10 @@ func (c *crew) close() {
 }
 
 func (w *worker) close() {
+	if w.mysql != nil {
+		w.mysql.Close()
+		w.mysql = nil
+	}
 	for i, conn := range w.conns {
 		if w.conns[i] = nil; conn != nil {
 			session.Close(conn)

@@ -12,7 +12,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/expr"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/rule"
 	"github.com/trailgate/trailgate/internal/sqlexec"
 	"github.com/trailgate/trailgate/paramfile"
@@ -24,6 +26,8 @@ type feed struct {
 	*path
 	table  *catalog.Table
 	layout *trail.Table
+	// mysql is set if the table stands for that.
+	mysql *mysql.Table
 	// destinations has one for each of the ways, or nil.
 	destinations []*mapping.Destination
 	// origins are by the names of the target's columns.
@@ -72,7 +76,11 @@ func (c *comparison) newStage(params *paramfile.File, config *pgx.ConnConfig, ve
 	params = cmp.Or(params, &paramfile.File{Process: paramfile.Replicat})
 	s := &stage{env: mapping.NewEnv(params.Process, params.Group, hclog.NewNullLogger()), chosen: chosen}
 	s.env.Database = noLookups{}
-	s.env.Learn(c.source.described, sqlexec.Facts(config, version))
+	var facts map[expr.Fact]string
+	if config != nil {
+		facts = sqlexec.Facts(config, version)
+	}
+	s.env.Learn(c.source.described, facts)
 	return s
 }
 
@@ -126,10 +134,14 @@ func (j *job) newFeed(ctx context.Context, w *worker, p *path) (f *feed, err err
 	if j.source.identity == j.target.identity && p.source.Within(j.name) {
 		return nil, errors.New("it is its own source")
 	}
-	if f.table, err = w.describe(ctx, atSource, p.source.Name); f.table == nil || err != nil {
+	if j.source.foreign {
+		err = f.describeMySQL(ctx, w)
+	} else if f.table, err = w.describe(ctx, atSource, p.source.Name); f.table != nil {
+		f.layout = f.table.Layout(true)
+	}
+	if f.table == nil || err != nil {
 		return nil, cmp.Or(err, fmt.Errorf("the source no longer has %s", p.source.Name))
 	}
-	f.layout = f.table.Layout(true)
 	for _, way := range p.ways {
 		table := j.table
 		if way.Target != table.Name {
@@ -148,10 +160,19 @@ func (j *job) newFeed(ctx context.Context, w *worker, p *path) (f *feed, err err
 	}
 	// Unless it has this partition's bounds, the target's table may hold the rows of those that are left out.
 	f.filtered = f.filtered || p.gaps && f.table.Bound != j.table.Bound
-	if p.foreign {
+	if f.relayed = f.relayed || j.source.foreign; p.foreign {
 		j.result.note("the partitions of %s that are foreign tables are not compared", rootOf(p.source))
 	}
 	return f, nil
+}
+
+// reads is false for a column that the first statements leave out unseen.
+func (f *feed) reads(column string) bool {
+	first := f.ways
+	if f.captures != nil {
+		first = f.captures
+	}
+	return slices.ContainsFunc(first, func(way mapping.Way) bool { return mapping.MayRead(way.Rule, column) })
 }
 
 // trace follows each column, and what decides about a row, through the stages.

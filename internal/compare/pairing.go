@@ -70,13 +70,8 @@ func (c *comparison) pair(ctx context.Context, w *worker) ([]*pairing, error) {
 	var relations [2][]catalog.Relation
 	var foreign [2]map[trail.Name]bool
 	for at := range relations {
-		err := w.on(ctx, side(at), func(conn *pgx.Conn) (err error) {
-			if relations[at], err = catalog.Relations(ctx, conn); err == nil {
-				foreign[at], err = withForeignPartitions(ctx, conn)
-			}
-			return err
-		})
-		if err != nil {
+		var err error
+		if relations[at], foreign[at], err = c.relationsOf(ctx, w, side(at)); err != nil {
 			return nil, err
 		}
 	}
@@ -97,6 +92,20 @@ func (c *comparison) pair(ctx context.Context, w *worker) ([]*pairing, error) {
 		p.foreign = foreign[atTarget][p.name]
 	}
 	return pairings, nil
+}
+
+func (c *comparison) relationsOf(ctx context.Context, w *worker, at side) (all []catalog.Relation, foreign map[trail.Name]bool, err error) {
+	if c.server(at).foreign {
+		all, err = c.mysqlRelations(ctx, w)
+		return all, map[trail.Name]bool{}, err
+	}
+	err = w.on(ctx, at, func(conn *pgx.Conn) (err error) {
+		if all, err = catalog.Relations(ctx, conn); err == nil {
+			foreign, err = withForeignPartitions(ctx, conn)
+		}
+		return err
+	})
+	return all, foreign, err
 }
 
 // withForeignPartitions returns the tables of which some rows lie in a foreign table.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/catalog"
-	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
@@ -111,6 +110,10 @@ func (j *job) seek(ctx context.Context, w *worker, r relation, selected []string
 		_, err := w.query(ctx, r.side(), list+j.from(r)+" WHERE "+among(values, j.key), keys, visit)
 		return err
 	}
+	if j.source.foreign {
+		r.part = j.narrowing(r.feed, keys)
+		return j.relay(ctx, w, r, nil, list, visit)
+	}
 	// The source can narrow its rows down by those columns of the key that are its own.
 	var columns []*column
 	var values []string
@@ -173,7 +176,9 @@ func (j *job) relay(ctx context.Context, w *worker, r relation, parameters textA
 		}
 		return nil
 	}
-	if sql := j.unmapped(r); parameters == nil {
+	if j.source.foreign {
+		err = readMySQL(ctx, w, r, take)
+	} else if sql := j.unmapped(r); parameters == nil {
 		err = w.fetch(ctx, atSource, sql, j.FetchSize, take)
 	} else {
 		_, err = w.query(ctx, atSource, sql, parameters, take)
@@ -184,15 +189,11 @@ func (j *job) relay(ctx context.Context, w *worker, r relation, parameters textA
 	return flush()
 }
 
-// unmapped selects a row's version and its columns, except those that the first statement leaves out unseen.
+// unmapped selects a row's version and the columns that are read.
 func (j *job) unmapped(r relation) string {
-	first := r.feed.ways
-	if r.feed.captures != nil {
-		first = r.feed.captures
-	}
 	list, _ := j.stamps(atSource)
 	for _, c := range r.feed.layout.Columns {
-		if slices.ContainsFunc(first, func(way mapping.Way) bool { return mapping.MayRead(way.Rule, c.Name) }) {
+		if r.feed.reads(c.Name) {
 			list += ", " + session.Identifier(c.Name)
 		} else {
 			list += ", NULL"

@@ -60,7 +60,9 @@ type extent struct {
 
 func (j *job) measure(ctx context.Context, w *worker, r relation) (e extent, err error) {
 	table := j.table
-	if e.relation = r; r.feed != nil {
+	if e.relation = r; r.feed != nil && j.source.foreign {
+		return e, nil
+	} else if r.feed != nil {
 		table = r.feed.table
 	}
 	err = w.on(ctx, r.side(), func(conn *pgx.Conn) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/retry"
 	"github.com/trailgate/trailgate/internal/session"
 )
@@ -41,14 +42,7 @@ const (
 
 // watch waits until each checkpoint has passed the present, or nothing moves any more.
 func (ws *writers) watch(ctx context.Context, w *worker) error {
-	var now time.Time
-	var end uint64
-	err := w.on(ctx, atSource, func(conn *pgx.Conn) error {
-		if session.VersionOf(conn).IsYugabyte() {
-			return conn.QueryRow(ctx, `SELECT now()`).Scan(&now)
-		}
-		return conn.QueryRow(ctx, `SELECT now(), CASE WHEN pg_is_in_recovery() THEN 0 ELSE pg_current_wal_flush_lsn() - '0/0' END`).Scan(&now, &end)
-	})
+	now, end, err := w.present(ctx)
 	var last motion
 	for since := time.Now(); err == nil; err = retry.Pause(ctx, 100*time.Millisecond) {
 		m, err := ws.motion(ctx, w, now, end)
@@ -60,6 +54,21 @@ func (ws *writers) watch(ctx context.Context, w *worker) error {
 		}
 	}
 	return err
+}
+
+// present has no end if the source cannot tell whether that has been read.
+func (w *worker) present(ctx context.Context) (now time.Time, end uint64, err error) {
+	if w.address != nil {
+		err = w.onMySQL(ctx, func(conn *mysql.Conn) error { now = conn.Now(); return nil })
+		return now, 0, err
+	}
+	err = w.on(ctx, atSource, func(conn *pgx.Conn) error {
+		if session.VersionOf(conn).IsYugabyte() {
+			return conn.QueryRow(ctx, `SELECT now()`).Scan(&now)
+		}
+		return conn.QueryRow(ctx, `SELECT now(), CASE WHEN pg_is_in_recovery() THEN 0 ELSE pg_current_wal_flush_lsn() - '0/0' END`).Scan(&now, &end)
+	})
+	return now, end, err
 }
 
 // motion is where the readers of the source and the writers of the target are, of those that are still behind.

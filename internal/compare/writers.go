@@ -147,6 +147,9 @@ type standing struct {
 }
 
 func (w *worker) standing(ctx context.Context, at side) (s standing, err error) {
+	if at == atSource && w.address != nil { // like a standby, it does not show who reads its log
+		return standing{standby: true}, nil
+	}
 	err = w.on(ctx, at, func(conn *pgx.Conn) error {
 		err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database()), pg_is_in_recovery()`).Scan(&s.slots, &s.standby)
 		if err != nil {

@@ -75,7 +75,7 @@ func (m *mover) plainPatterns() ([]string, error) {
 
 // findStrangers lists the tables that only the target has. Their changes would have nowhere to go.
 func (m *mover) findStrangers(ctx context.Context, p *plan) error {
-	s, err := m.scopeOf(ctx, m.source)
+	s, err := m.sourceScope(ctx)
 	known := s.names()
 	for _, r := range p.scope.tables {
 		if !known[r.Name] && !slices.ContainsFunc(r.Ancestors, func(name trail.Name) bool { return known[name] }) {
@@ -88,7 +88,7 @@ func (m *mover) findStrangers(ctx context.Context, p *plan) error {
 // checkWhole refuses a table of which the target has only some partitions. The way back would
 // take the rows of the others for extra ones, which a repair deletes.
 func (m *mover) checkWhole(ctx context.Context, p *plan) error {
-	s, err := m.scopeOf(ctx, m.source)
+	s, err := m.sourceScope(ctx)
 	selected := s.names()
 	var missing []string
 	for _, r := range s.all {

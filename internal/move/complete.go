@@ -33,7 +33,7 @@ func (m *mover) survey(ctx context.Context) (s schemas, err error) {
 
 // complete gives a target that follows the source what it lacks.
 func (m *mover) complete(ctx context.Context) error {
-	if m.DataOnly {
+	if !m.dumps() {
 		return nil
 	}
 	return m.insist(ctx, func(ctx context.Context) error {
@@ -115,8 +115,7 @@ func (m *mover) makeWay(ctx context.Context) (err error) {
 	return m.create(ctx, without(without(m.lacking(s.wanted.Schema, s.have), s.wanted.Above(isTable)), s.wanted.late()))
 }
 
-// withdraw drops what a cutover that did not finish has made, and the Replicat cannot live with.
-func (m *mover) withdraw(ctx context.Context) error {
+func (m fromPostgres) withdraw(ctx context.Context) error {
 	if m.DataOnly {
 		return nil
 	}

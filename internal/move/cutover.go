@@ -35,6 +35,9 @@ func Cutover(ctx context.Context, env Environment, o CutoverOptions) error {
 		return err
 	}
 	defer l.close()
+	if o.Reverse && m.source.isMySQL() {
+		return errors.New("MySQL and OceanBase can be only sources, so there is no way back: leave out --reverse")
+	}
 	switch m.Step {
 	case finished:
 		m.say("The cutover from %s to %s has been made already.", m.From, m.To)
@@ -56,7 +59,11 @@ func Cutover(ctx context.Context, env Environment, o CutoverOptions) error {
 	if ctx.Err() == nil && m.Step == closing && !l.followed() { // a sync that follows does this itself
 		m.restart(ctx, ran)
 	}
-	return fmt.Errorf("%w\nThe cutover has not been made: the source is still the database to use, and keeps the sync's replication slot", cmp.Or(ctx.Err(), err))
+	keeps := ", and keeps the sync's replication slot"
+	if m.source.isMySQL() {
+		keeps = ""
+	}
+	return fmt.Errorf("%w\nThe cutover has not been made: the source is still the database to use%s", cmp.Or(ctx.Err(), err), keeps)
 }
 
 // takeOver returns the home's sync when lock has got it.
@@ -166,14 +173,14 @@ func (m *mover) close(ctx context.Context, v vigil, o CutoverOptions) error {
 		return err
 	}
 	m.leave(ctx)
-	d, err := m.finishSchema(ctx)
+	d, err := m.origin().finishSchema(ctx)
 	if err == nil && !o.AcceptSchema {
 		err = d.err()
 	}
 	if err != nil {
 		return err
 	}
-	notes, err := m.noteLargeObjects(ctx) // they may have come since the plan was shown
+	notes, err := m.origin().uncopied(ctx) // some may have come since the plan was shown
 	if err != nil {
 		return err
 	}
@@ -193,7 +200,11 @@ func (m *mover) close(ctx context.Context, v vigil, o CutoverOptions) error {
 		return err
 	}
 	m.say("The target has the exact state of %s.", counted(len(v.sequences)-len(missing), "sequence"))
-	m.sayAll("These are not defined on the target as they are on the source; pg_dump --schema-only shows how:", append(d.all(), missing...))
+	how := "; pg_dump --schema-only shows how"
+	if m.source.isMySQL() {
+		how = ""
+	}
+	m.sayAll("These are not defined on the target as they are on the source"+how+":", append(d.all(), missing...))
 	m.sayAll("Note:", notes)
 	return nil
 }
@@ -204,7 +215,7 @@ func (m *mover) isPastReturn(ctx context.Context) (bool, error) {
 		return m.Step == releasing, nil
 	}
 	reg, err := m.Home.Registrations().Load(m.extract().Name)
-	if err != nil {
+	if err != nil || reg.ReadsBinlog() {
 		return false, err
 	}
 	slot, err := ask(ctx, m.source, func(ctx context.Context, conn *pgx.Conn) (catalog.Slot, error) {
@@ -225,7 +236,7 @@ func (m *mover) reopen(ctx context.Context) error {
 	case m.Step != closing && m.Step != releasing:
 		return nil
 	}
-	if err := inOrder(ctx, m.removeBack, m.withdraw); err != nil {
+	if err := inOrder(ctx, m.removeBack, m.origin().withdraw); err != nil {
 		return err
 	}
 	return m.reach(verified)

@@ -52,7 +52,7 @@ const defaultWorkers = 4
 
 // analyze gives the planner what it needs to check the foreign keys, and later to serve the application.
 func (m *mover) analyze(ctx context.Context) error {
-	s, err := m.scopeOf(ctx, m.target)
+	s, err := m.targetScope(ctx)
 	if err != nil {
 		return err
 	}

@@ -45,12 +45,13 @@ func (l Limits) checkRoom(folder string, free, data int64) error {
 	return nil
 }
 
-// checkDisk cannot see the target's disk, so the plan tells how much that needs.
-func (m *mover) checkDisk(ctx context.Context, p *plan) (err error) {
+func (m fromPostgres) measure(ctx context.Context, p *plan) (err error) {
 	p.bytes, err = one[int64](ctx, m.source, `SELECT coalesce(sum(pg_total_relation_size(t)), 0)::int8 FROM unnest($1::oid[]) t`, p.scope.oids())
-	if err != nil {
-		return err
-	}
+	return err
+}
+
+// checkRoom cannot see the target's disk, so the plan tells how much that needs.
+func (m *mover) checkRoom(_ context.Context, p *plan) error {
 	free, err := home.FreeAt(m.Home.Path("dirdat"))
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/trailgate/trailgate/internal/login"
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 )
@@ -39,6 +40,10 @@ func (e end) on(ctx context.Context, work func(*pgx.Conn) error) error {
 
 // parseEnd takes the password out of an address.
 func parseEnd(address string) (e end, err error) {
+	if login.IsMySQL(address) {
+		e.place, e.password, err = mysql.SplitPassword(address)
+		return e, err
+	}
 	if e.place, e.password, err = session.SplitPassword(address); err != nil {
 		return e, err
 	}
@@ -70,4 +75,29 @@ func one[T any](ctx context.Context, e end, query string, args ...any) (value T,
 
 func (e end) version(ctx context.Context) (session.Version, error) {
 	return ask(ctx, e, func(_ context.Context, conn *pgx.Conn) (session.Version, error) { return session.VersionOf(conn), nil })
+}
+
+// reach only connects.
+func (e end) reach(ctx context.Context) error {
+	if !e.isMySQL() {
+		return e.on(ctx, func(*pgx.Conn) error { return nil })
+	}
+	c, err := mysql.Connect(ctx, e.address())
+	if err != nil {
+		return fmt.Errorf("%s: %w", e.role, err)
+	}
+	c.Close()
+	return nil
+}
+
+func (e end) user() (string, error) {
+	if e.isMySQL() {
+		a, err := mysql.ParseAddress(e.address())
+		return a.User, err
+	}
+	config, err := session.Config(e.address())
+	if err != nil {
+		return "", err
+	}
+	return config.User, nil
 }

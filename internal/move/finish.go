@@ -1,7 +1,9 @@
 package move
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,8 +15,7 @@ import (
 	"github.com/trailgate/trailgate/internal/session"
 )
 
-// finishSchema is for a target whose Replicat has stopped for good, and has all of the source's changes.
-func (m *mover) finishSchema(ctx context.Context) (d drift, err error) {
+func (m fromPostgres) finishSchema(ctx context.Context) (d drift, err error) {
 	if m.DataOnly {
 		return d, nil
 	}
@@ -62,6 +63,8 @@ type drift struct {
 	// theirs are defined as the target had them beforehand, which its owner may well mean.
 	theirs []string
 	slight []string
+	// advice, if it is set, introduces the grave ones.
+	advice string
 }
 
 func (d drift) all() []string { return slices.Concat(d.grave, d.theirs, d.slight) }
@@ -70,8 +73,8 @@ func (d drift) err() error {
 	if len(d.grave) == 0 {
 		return nil
 	}
-	return fmt.Errorf("these have changed on the source in a way that has not reached the target. Change them there, "+
-		"as pg_dump --schema-only shows them, or give --accept-schema:%s", indented(d.grave))
+	const changed = "these have changed on the source in a way that has not reached the target. Change them there, as pg_dump --schema-only shows them, or give --accept-schema:"
+	return errors.New(cmp.Or(d.advice, changed) + indented(d.grave))
 }
 
 // shapesRows reports whether the entry has a say in which rows a table takes.
@@ -114,7 +117,7 @@ func (d *drift) add(item string, grave bool) {
 
 // checkDrift saves the downtime of a comparison that would be in vain.
 func (m *mover) checkDrift(ctx context.Context) error {
-	if m.DataOnly {
+	if !m.dumps() {
 		return nil
 	}
 	wanted, have, err := m.readBoth(ctx, "")
@@ -138,23 +141,28 @@ func (m *mover) checkLeftBehind(ctx context.Context, accept bool) error {
 	return nil
 }
 
-// leftBehind goes by the publication, which keeps a table that was once selected whatever becomes of its name.
-func (m *mover) leftBehind(ctx context.Context) (stale []string, err error) {
+// onceSelected goes by the publication, which keeps a table whatever becomes of its name.
+func (m fromPostgres) onceSelected(ctx context.Context) (func(catalog.Relation) bool, error) {
 	reg, err := m.Home.Registrations().Load(m.extract().Name)
 	if err != nil {
 		return nil, err
 	}
 	published, err := list[uint32](ctx, m.source, `SELECT prrelid FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1`, reg.Publication)
+	return func(r catalog.Relation) bool { return slices.Contains(published, r.OID) }, err
+}
+
+func (m *mover) leftBehind(ctx context.Context) (stale []string, err error) {
+	onceSelected, err := m.origin().onceSelected(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s, err := m.scopeOf(ctx, m.source)
+	s, err := m.sourceScope(ctx)
 	if err != nil {
 		return nil, err
 	}
 	copies, err := ask(ctx, m.target, catalog.Relations)
 	for _, r := range s.all {
-		if s.has(r) || s.Excluded(r.Name, r.Ancestors) || mapping.IsOwn(r.Name) || !slices.Contains(published, r.OID) {
+		if s.has(r) || s.Excluded(r.Name, r.Ancestors) || mapping.IsOwn(r.Name) || !onceSelected(r) {
 			continue
 		}
 		if slices.ContainsFunc(copies, func(c catalog.Relation) bool { return c.Name == r.Name }) {

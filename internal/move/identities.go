@@ -42,7 +42,7 @@ func (m *mover) changeIdentities(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s, err := m.scopeOf(ctx, m.source)
+	s, err := m.sourceScope(ctx)
 	changes := s.identityChanges(version.IsYugabyte())
 	if err != nil || len(changes) == 0 {
 		return err

@@ -104,7 +104,7 @@ func (m *mover) extractParams() (*paramfile.File, error) {
 
 // writeParams spares a file that exists: its owner may have edited it.
 func (m *mover) writeParams(ctx context.Context) error {
-	sequences, err := m.sequenceStatements(ctx)
+	sequences, err := m.origin().sequenceStatements(ctx)
 	for g, text := range map[ops.Group]string{m.extract(): m.extractText(m.foreign) + sequences, m.replicat(): m.replicatText()} {
 		if _, absent := os.Stat(m.Home.ParamsPath(g.Name)); err == nil && absent != nil {
 			err = home.Replace(m.Home.ParamsPath(g.Name), []byte(text), 0o600)

@@ -8,7 +8,6 @@ import (
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/ops"
-	"github.com/trailgate/trailgate/internal/session"
 )
 
 func aliasOf(g ops.Group) login.Alias { return login.Alias{Domain: login.DefaultDomain, Name: g.Name} }
@@ -34,11 +33,11 @@ func (m *mover) storePasswords(ctx context.Context) error {
 	return m.Home.ChangeCredentials(ctx, func(all []home.Credential) ([]home.Credential, error) {
 		all = m.withoutLogins(all)
 		for g, e := range m.logins() {
-			config, err := session.Config(e.address())
+			user, err := e.user()
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, home.Credential{Alias: aliasOf(g), User: config.User, Password: e.password})
+			all = append(all, home.Credential{Alias: aliasOf(g), User: user, Password: e.password})
 		}
 		return all, nil
 	})

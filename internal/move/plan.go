@@ -28,7 +28,7 @@ type plan struct {
 }
 
 // takeNotes looks for what the copy will not have.
-func (m *mover) takeNotes(ctx context.Context, p *plan) error {
+func (m fromPostgres) takeNotes(ctx context.Context, p *plan) error {
 	for _, name := range m.foreign {
 		p.notes = append(p.notes, fmt.Sprintf("The rows of %s are not copied: it belongs to an extension.", name))
 	}
@@ -56,12 +56,12 @@ func (m *mover) takeNotes(ctx context.Context, p *plan) error {
 	if source != target {
 		p.notes = append(p.notes, fmt.Sprintf("The encoding and collation are %s on the source, and %s on the target.", source, target))
 	}
-	large, err := m.noteLargeObjects(ctx)
+	large, err := m.uncopied(ctx)
 	p.notes = append(p.notes, large...)
 	return err
 }
 
-func (m *mover) noteLargeObjects(ctx context.Context) ([]string, error) {
+func (m fromPostgres) uncopied(ctx context.Context) ([]string, error) {
 	return list[string](ctx, m.source, `SELECT 'The source''s large objects are not copied.' FROM pg_largeobject_metadata LIMIT 1`)
 }
 
@@ -78,7 +78,11 @@ func (p *plan) sourceChanges() []string {
 
 func (m *mover) show(p *plan) {
 	m.say("From %s\nTo   %s\nIt copies %s. The target needs about %s of disk, and more for its log.", m.From, m.To, counted(len(p.scope.roots()), "table"), size(p.bytes))
-	m.sayAll("Until the cutover, the source gets:", p.sourceChanges())
+	if m.source.isMySQL() {
+		m.say("Nothing is written to the source. Its commits wait for a moment whenever a load takes its snapshot.")
+	} else {
+		m.sayAll("Until the cutover, the source gets:", p.sourceChanges())
+	}
 	kinds := map[string]int{}
 	for _, e := range p.lacking {
 		kinds[strings.ToLower(string(e.Kind))]++

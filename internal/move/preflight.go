@@ -21,13 +21,19 @@ import (
 
 func (m *mover) preflight(ctx context.Context) (*plan, error) {
 	p := &plan{}
-	for _, check := range []func(context.Context, *plan) error{m.checkEnds, m.checkPatterns, m.checkSource, m.checkReadable, m.checkDisk, m.checkRows, m.checkSchema, m.takeNotes} {
+	for _, check := range m.origin().checks() {
 		if err := check(ctx, p); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
 }
+
+func (m fromPostgres) checks() []func(context.Context, *plan) error {
+	return []func(context.Context, *plan) error{m.checkEnds, m.checkPatterns, m.checkSource, m.checkReadable, m.measure, m.checkRoom, m.checkRows, m.checkSchema, m.takeNotes}
+}
+
+var errYugabyteSchema = errors.New("a schema is not copied to or from YugabyteDB: create the target's tables with their keys, and give --data-only")
 
 func (m *mover) checkEnds(ctx context.Context, p *plan) error {
 	// Addresses can differ for one database, and a server's identifier is the same in its copies.
@@ -53,7 +59,7 @@ func (m *mover) checkEnds(ctx context.Context, p *plan) error {
 	case p.yugabyte.source && p.yugabyte.target && m.Replace:
 		return errors.New("two nodes of YugabyteDB cannot be told to be of different clusters, so --replace might empty the source: empty the target's tables yourself")
 	case (p.yugabyte.source || p.yugabyte.target) && !m.DataOnly:
-		return errors.New("a schema is not copied to or from YugabyteDB: create the target's tables with their keys, and give --data-only")
+		return errYugabyteSchema
 	}
 	if err := m.findPrograms(ctx); err != nil {
 		return fmt.Errorf("%w. If the target has the tables, --data-only does without", err)
@@ -70,7 +76,7 @@ func (m *mover) findForeign(ctx context.Context) error {
 		return err
 	}
 	m.foreign = nil
-	s, err := m.scopeOf(ctx, m.source)
+	s, err := m.sourceScope(ctx)
 	selected := s.names()
 	m.foreign = slices.DeleteFunc(all, func(name trail.Name) bool { return !selected[name] })
 	return err
@@ -80,7 +86,7 @@ func (m *mover) checkPatterns(ctx context.Context, p *plan) (err error) {
 	if err := m.findForeign(ctx); err != nil {
 		return err
 	}
-	if p.scope, err = m.scopeOf(ctx, m.source); err != nil {
+	if p.scope, err = m.sourceScope(ctx); err != nil {
 		return err
 	}
 	named, err := list[trail.Name](ctx, m.source, `
@@ -88,41 +94,58 @@ func (m *mover) checkPatterns(ctx context.Context, p *plan) (err error) {
 	if err != nil {
 		return err
 	}
-	const advice = "correct the name, which folds to lower case unless it is in double quotes"
-	if len(p.scope.all) == 0 {
+	s := p.scope
+	if m.Reversed { // what was left out on the way there need not exist here
+		s.Excludes = nil
+	}
+	return s.check(named, "correct the name, which folds to lower case unless it is in double quotes")
+}
+
+// check is given all that --exclude may name.
+func (s scope) check(named []trail.Name, advice string) error {
+	if len(s.all) == 0 {
 		return errors.New("the source has no tables: check the database's name in --from, and that --from and --to are not swapped")
 	}
-	for _, r := range p.scope.Rules {
-		if !slices.ContainsFunc(p.scope.all, func(t catalog.Relation) bool { return mapping.Selects(r.Source, t.Name) }) {
+	for _, r := range s.Rules {
+		if !slices.ContainsFunc(s.all, func(t catalog.Relation) bool { return mapping.Selects(r.Source, t.Name) }) {
 			return fmt.Errorf("--tables %s matches no table of the source: %s", r.Source, advice)
 		}
 	}
-	for _, excluded := range p.scope.Excludes {
-		if !m.Reversed && !slices.ContainsFunc(named, func(name trail.Name) bool { return mapping.Selects(excluded, name) }) {
+	for _, excluded := range s.Excludes {
+		if !slices.ContainsFunc(named, func(name trail.Name) bool { return mapping.Selects(excluded, name) }) {
 			return fmt.Errorf("--exclude %s matches nothing on the source: %s", excluded, advice)
 		}
 	}
-	if len(p.scope.tables) == 0 {
+	if len(s.tables) == 0 {
 		return errors.New("every table that is selected is also left out: give a narrower --exclude")
 	}
 	return nil
 }
 
-// checkSource passes over the faults that new replica identities will mend.
-func (m *mover) checkSource(ctx context.Context, p *plan) error {
+// validate passes over the faults that new replica identities will mend.
+func (m *mover) validate(ctx context.Context) (faults, warnings []string, err error) {
 	params, err := m.extractParams()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	findings, _, err := extract.Validate(ctx, extract.Options{Home: string(m.Home), Group: params.Group}, params)
 	if err != nil {
-		return fmt.Errorf("the source: %w", err)
+		return nil, nil, fmt.Errorf("the source: %w", err)
 	}
-	var faults []string
 	for _, f := range findings {
-		if !f.Warning && !strings.Contains(f.SQL, " REPLICA IDENTITY ") {
-			faults = append(faults, strings.NewReplacer("TABLEEXCLUDE", "--exclude", "the source", m.source.role).Replace(f.Message))
+		if message := strings.NewReplacer("TABLEEXCLUDE", "--exclude", "the source", m.source.role).Replace(f.Message); f.Warning {
+			warnings = append(warnings, message)
+		} else if !strings.Contains(f.SQL, " REPLICA IDENTITY ") {
+			faults = append(faults, message)
 		}
+	}
+	return faults, warnings, nil
+}
+
+func (m *mover) checkSource(ctx context.Context, p *plan) error {
+	faults, _, err := m.validate(ctx)
+	if err != nil {
+		return err
 	}
 	for _, r := range p.scope.tables {
 		if !r.Owned {
@@ -149,7 +172,7 @@ func (m *mover) checkSource(ctx context.Context, p *plan) error {
 	return err
 }
 
-func (m *mover) checkReadable(ctx context.Context, p *plan) error {
+func (m fromPostgres) checkReadable(ctx context.Context, p *plan) error {
 	hidden, err := list[string](ctx, m.source, `SELECT oid::regclass::text FROM pg_class WHERE oid = ANY ($1) AND row_security_active(oid) ORDER BY 1`, p.scope.oids())
 	if len(hidden) > 0 {
 		return fmt.Errorf("row-level security would hide rows of these tables from the source's role, which needs BYPASSRLS:%s", indented(hidden))
@@ -160,7 +183,7 @@ func (m *mover) checkReadable(ctx context.Context, p *plan) error {
 }
 
 func (m *mover) checkRows(ctx context.Context, p *plan) error {
-	s, err := m.scopeOf(ctx, m.target)
+	s, err := m.targetScope(ctx)
 	if err != nil {
 		return err
 	}

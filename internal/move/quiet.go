@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/trailgate/trailgate/internal/control"
 	"github.com/trailgate/trailgate/internal/ddl"
@@ -25,7 +26,7 @@ func (m *mover) beginVigil(ctx context.Context) (v vigil, err error) {
 	}
 	reply, err := m.admin.Send(ctx, m.replicat(), control.Request{Verb: control.GetStatus})
 	if v.since = reply.Status.Position; err == nil {
-		v.sequences, err = m.readSequences(ctx)
+		v.sequences, err = m.origin().readSequences(ctx)
 	}
 	return v, err
 }
@@ -41,13 +42,21 @@ func (v vigil) check(ctx context.Context, capture func(context.Context) error) e
 }
 
 func (v vigil) checkWriters(ctx context.Context) error {
-	s, err := v.scopeOf(ctx, v.source)
+	s, err := v.sourceScope(ctx)
 	if err != nil {
 		return err
 	}
+	writer, err := v.origin().openWriter(ctx, s)
+	if writer != "" {
+		return stillWritten("%s", writer)
+	}
+	return err
+}
+
+func (m fromPostgres) openWriter(ctx context.Context, s scope) (string, error) {
 	// Autovacuum takes the strongest lock to shorten a table. A prepared transaction has no process.
 	// A table that is being created is in no scope yet, but the event triggers have written its definition.
-	writers, err := list[string](ctx, v.source, `
+	writers, err := list[string](ctx, m.source, `
 		SELECT format('%s has changes to %s that are not committed yet',
 		  CASE WHEN l.pid IS NULL THEN 'a prepared transaction' ELSE format('process %s (%s)', l.pid, concat_ws(', ', usename, nullif(application_name, ''))) END,
 		  CASE WHEN relation = ANY ($1) THEN relation::regclass::text ELSE 'the schema' END)
@@ -56,10 +65,7 @@ func (v vigil) checkWriters(ctx context.Context) error {
 		  AND (relation = ANY ($1) OR relation = (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $2 AND relname = $3))
 		  AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND (l.pid IS NULL OR usename IS NOT NULL)
 		ORDER BY relation <> ALL ($1) LIMIT 1`, s.oids(), ddl.Definitions.Schema, ddl.Definitions.Table)
-	if len(writers) > 0 {
-		return stillWritten("%s", writers[0])
-	}
-	return err
+	return strings.Join(writers, ""), err
 }
 
 func (v vigil) checkTrail(context.Context) error {
@@ -87,7 +93,7 @@ func (v vigil) checkSequences(ctx context.Context) error {
 	for _, q := range v.sequences {
 		before[q.Name] = q.state
 	}
-	now, err := v.readSequences(ctx)
+	now, err := v.origin().readSequences(ctx)
 	for _, q := range now {
 		if was, known := before[q.Name]; !known || was != q.state {
 			return stillWritten("the sequence %s has just moved", q.Name)

@@ -22,7 +22,7 @@ func Abandon(ctx context.Context, env Environment) error {
 		return cmp.Or(err, m.reopen(ctx))
 	}
 	// A source that is only down for a moment must not cost the sync.
-	if _, err := m.source.version(ctx); err != nil && m.Home.Registrations().Has(m.extract().Name) {
+	if err := m.source.reach(ctx); err != nil && m.admin.HasSlot(m.extract().Name) {
 		return fmt.Errorf("%w\nIf it is gone for good, run %s first", err, m.command("admin -c 'STOP "+m.extract().Name+"' -c 'UNREGISTER EXTRACT "+m.extract().Name+", FORCE'"))
 	}
 	if err := m.reach(abandoned); err != nil {
@@ -60,7 +60,9 @@ func (m *mover) removeGroups(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		m.say("Replication slot %s is dropped, with its publication.", reg.Slot)
+		if reg.Slot != "" {
+			m.say("Replication slot %s is dropped, with its publication.", reg.Slot)
+		}
 	}
 	if m.Home.Extracts().Has(e.Name) {
 		if err := m.admin.Delete(ctx, e); err != nil {

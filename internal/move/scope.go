@@ -22,13 +22,29 @@ type scope struct {
 	all, tables []catalog.Relation
 }
 
-func (m *mover) scopeOf(ctx context.Context, e end) (s scope, err error) {
+func (m *mover) sourceScope(ctx context.Context) (scope, error) {
+	return m.scopeOf(ctx, m.origin().relations)
+}
+
+func (m *mover) targetScope(ctx context.Context) (scope, error) {
+	return m.scopeOf(ctx, m.target.relations)
+}
+
+func (m fromPostgres) relations(ctx context.Context) ([]catalog.Relation, error) {
+	return m.source.relations(ctx)
+}
+
+func (e end) relations(ctx context.Context) ([]catalog.Relation, error) {
+	return ask(ctx, e, catalog.Relations)
+}
+
+func (m *mover) scopeOf(ctx context.Context, relations func(context.Context) ([]catalog.Relation, error)) (s scope, err error) {
 	params, err := m.extractParams()
 	if err != nil {
 		return s, err
 	}
 	s.Selection = mapping.Of(params)
-	s.all, err = ask(ctx, e, catalog.Relations)
+	s.all, err = relations(ctx)
 	s.tables = slices.DeleteFunc(slices.Clone(s.all), func(r catalog.Relation) bool { return !s.has(r) })
 	return s, err
 }
@@ -118,7 +134,7 @@ func (s scope) narrow(all *dump.Schema) (wanted *dump.Schema, lost []*dump.Entry
 
 // findPrograms needs a pg_dump for the newer server, since it reads both.
 func (m *mover) findPrograms(ctx context.Context) error {
-	if m.DataOnly || m.programs != "" {
+	if !m.dumps() || m.programs != "" {
 		return nil
 	}
 	source, err := m.source.version(ctx)
@@ -160,7 +176,7 @@ func (m *mover) readSource(ctx context.Context, snapshot string) (b blueprint, e
 	if err != nil {
 		return b, err
 	}
-	if b.scope, err = m.scopeOf(ctx, m.source); err == nil {
+	if b.scope, err = m.sourceScope(ctx); err == nil {
 		b.Schema, b.lost = b.scope.narrow(all)
 	}
 	return b, err

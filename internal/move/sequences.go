@@ -41,7 +41,7 @@ const sequencesSQL = `
 
 // sequences returns those that the scope's tables use, and those of its whole schemas that no table owns.
 func (m *mover) sequences(ctx context.Context) (all []sequence, s scope, err error) {
-	if s, err = m.scopeOf(ctx, m.source); err != nil {
+	if s, err = m.sourceScope(ctx); err != nil {
 		return nil, s, err
 	}
 	selected := map[int64]bool{}
@@ -56,7 +56,7 @@ func (m *mover) sequences(ctx context.Context) (all []sequence, s scope, err err
 }
 
 // sequenceStatements has a wildcard where that takes no more than the scope, since it also takes later sequences.
-func (m *mover) sequenceStatements(ctx context.Context) (text string, err error) {
+func (m fromPostgres) sequenceStatements(ctx context.Context) (text string, err error) {
 	all, s, err := m.sequences(ctx)
 	for _, r := range s.Rules {
 		if takesAllTables(r.Source) && len(s.ExcludesOf(r)) == 0 {
@@ -70,8 +70,7 @@ func (m *mover) sequenceStatements(ctx context.Context) (text string, err error)
 	return text, err
 }
 
-// readSequences returns them with their states.
-func (m *mover) readSequences(ctx context.Context) ([]sequence, error) {
+func (m fromPostgres) readSequences(ctx context.Context) ([]sequence, error) {
 	all, _, err := m.sequences(ctx)
 	if err != nil || len(all) == 0 {
 		return nil, err
@@ -95,7 +94,7 @@ func (m *mover) readSequences(ctx context.Context) ([]sequence, error) {
 // defineSequences gives those that the sync has made the source's bounds and steps, of which no stream tells.
 // One that is changed gets the source's state too, since its own may be out of the new bounds.
 func (m *mover) defineSequences(ctx context.Context) error {
-	all, err := m.readSequences(ctx)
+	all, err := m.origin().readSequences(ctx)
 	if err != nil {
 		return err
 	}

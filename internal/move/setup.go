@@ -27,7 +27,7 @@ func (m *mover) setUp(ctx context.Context, p *plan) error {
 	if err := m.reach(planned); err != nil {
 		return err
 	}
-	if err := inOrder(ctx, m.storePasswords, m.writeParams, m.register); err != nil {
+	if err := inOrder(ctx, m.storePasswords, m.writeParams, m.origin().register); err != nil {
 		return err
 	}
 	if err := m.target.on(ctx, func(conn *pgx.Conn) error { return empty(ctx, conn, p.emptied()) }); err != nil {
@@ -36,7 +36,7 @@ func (m *mover) setUp(ctx context.Context, p *plan) error {
 	var begin ops.Begin
 	if !m.DataOnly && !m.Reversed {
 		var err error
-		if begin.Point, err = m.createTables(ctx); err != nil {
+		if begin, err = m.origin().createTables(ctx); err != nil {
 			return err
 		}
 	}
@@ -47,7 +47,7 @@ func (m *mover) setUp(ctx context.Context, p *plan) error {
 }
 
 // register tries again if a table without a key is made between its two parts.
-func (m *mover) register(ctx context.Context) error {
+func (m fromPostgres) register(ctx context.Context) error {
 	return m.insist(ctx, func(ctx context.Context) error {
 		if err := m.changeIdentities(ctx); err != nil {
 			return err
@@ -62,21 +62,21 @@ func (m *mover) register(ctx context.Context) error {
 
 // createTables returns the point in the stream at which the source's tables were as the target's are.
 // Schema changes from before it would be made twice, and the ones that a later start skips never.
-func (m *mover) createTables(ctx context.Context) (point home.Point, err error) {
+func (m fromPostgres) createTables(ctx context.Context) (begin ops.Begin, err error) {
 	var s schemas
 	m.Screen.Show(progress.Gauge{Name: "reading", Detail: "the schema, when the source's open transactions have ended"})
 	err = m.insist(ctx, func(ctx context.Context) (err error) {
-		point, err = m.source.withSnapshot(ctx, func(snapshot string) (err error) {
+		begin.Point, err = m.source.withSnapshot(ctx, func(snapshot string) (err error) {
 			s.wanted, s.have, err = m.readBoth(ctx, snapshot)
 			return err
 		})
 		return err
 	})
 	if err != nil {
-		return point, err
+		return begin, err
 	}
 	m.noteTheirs(s)
-	return point, m.create(ctx, without(m.lacking(s.wanted.Schema, s.have), s.wanted.late()))
+	return begin, m.create(ctx, without(m.lacking(s.wanted.Schema, s.have), s.wanted.late()))
 }
 
 // withSnapshot exports one for work, and returns its place in the log. Only a slot gives the two together.

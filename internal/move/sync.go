@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/mysql"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 )
 
@@ -87,7 +90,10 @@ func (o Options) choice() (source, target end, c choice, err error) {
 	if source, err = parseEnd(o.From); err != nil {
 		return source, target, c, fmt.Errorf("--from: %w", err)
 	}
-	if target, err = parseEnd(o.To); err != nil {
+	if target, err = parseEnd(o.To); err == nil && target.isMySQL() {
+		err = session.ErrMySQL
+	}
+	if err != nil {
 		return source, target, c, fmt.Errorf("--to: %w", err)
 	}
 	c = choice{From: source.place, To: target.place, NoOwner: o.NoOwner, DataOnly: o.DataOnly}
@@ -96,6 +102,9 @@ func (o Options) choice() (source, target end, c choice, err error) {
 	}
 	if len(c.Tables) == 0 {
 		c.Tables = []string{"*.*"}
+		if a, other := mysql.ParseAddress(source.place); other == nil && a.Database != "" {
+			c.Tables[0] = mapping.Exactly(a.Database) + ".*"
+		}
 	}
 	return source, target, c, err
 }
@@ -144,7 +153,7 @@ func (m *mover) resume(ctx context.Context, o Options) (*plan, error) {
 	m.say("Resuming the sync from %s to %s.", m.From, m.To)
 	// A mistyped password must not take the place of one that works.
 	for _, e := range m.logins() {
-		if _, err := e.version(ctx); err != nil {
+		if err := e.reach(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -206,6 +215,9 @@ func (m *mover) part(ctx context.Context, o Options, err error) error {
 }
 
 func (m *mover) remains() string {
+	if m.source.isMySQL() {
+		return fmt.Sprintf("%s goes on, as long as the source has not purged its binlog meanwhile. %s removes the sync.", m.command("sync"), m.command("sync --abandon"))
+	}
 	next := fmt.Sprintf("%s goes on, and %s removes all that it has on the source.", m.command("sync"), m.command("sync --abandon"))
 	if reg, err := m.Home.Registrations().Load(m.extract().Name); err == nil {
 		return fmt.Sprintf("The source keeps its log for replication slot %s, and fills its disk while no Extract reads it.\n%s", reg.Slot, next)

@@ -45,7 +45,7 @@ func (m *mover) verify(ctx context.Context, quiet bool) error {
 
 // patternsOf names those of a result's tables that the source still has.
 func (m *mover) patternsOf(ctx context.Context, r compare.Result) (all []paramfile.Pattern, err error) {
-	s, err := m.scopeOf(ctx, m.source)
+	s, err := m.sourceScope(ctx)
 	has := s.names()
 	for _, t := range r.Tables {
 		for _, name := range t.Sources {

@@ -114,7 +114,7 @@ var (
 // mend returns nil if it has removed the fault's likely cause, and started the Replicat again.
 func (m *mover) mend(ctx context.Context, fault error) error {
 	s, is := errors.AsType[*stopped](fault)
-	if !is || m.DataOnly || s.Group != m.replicat() || s.Cause == m.mended {
+	if !is || !m.dumps() || s.Group != m.replicat() || s.Cause == m.mended {
 		return fault
 	}
 	var remedy func(context.Context) error

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Address is a mysql:// or oceanbase:// URL that has been read.
@@ -93,6 +94,20 @@ func ParseAddress(text string) (a Address, err error) {
 		}
 	}
 	return a, a.checkTLS()
+}
+
+// SplitPassword takes the password out of an address. What is left may be stored and shown.
+func SplitPassword(text string) (place, password string, err error) {
+	a, err := ParseAddress(text)
+	if err != nil || strings.ContainsFunc(text, unicode.IsControl) {
+		return "", "", cmp.Or(err, errAddress)
+	}
+	if at := addressSyntax.FindStringSubmatchIndex(text); at[6] >= 0 {
+		text = text[:at[6]-1] + text[at[7]:]
+	}
+	place, query, _ := strings.Cut(text, "?")
+	options := slices.DeleteFunc(strings.Split(query, "&"), func(option string) bool { return option == "" || strings.HasPrefix(option, "password=") })
+	return strings.TrimSuffix(place+"?"+strings.Join(options, "&"), "?"), a.Password, nil
 }
 
 func (a *Address) set(name, value string) (err error) {

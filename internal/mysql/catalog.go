@@ -219,26 +219,3 @@ func addForeignRules(t *Table, row []string) {
 	f := t.foreign(row[0])
 	f.OnDelete, f.OnUpdate = Action(row[1]), Action(row[2])
 }
-
-// Standing is what the server estimates of a table, and how it keeps it.
-type Standing struct {
-	Engine      string
-	Rows, Bytes int64
-	// Next is what AUTO_INCREMENT gives next, or zero.
-	Next uint64
-}
-
-// Standings returns those of all tables.
-func (c *Conn) Standings(ctx context.Context) (map[trail.Name]Standing, error) {
-	rows, err := c.Rows(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, ENGINE, TABLE_ROWS, DATA_LENGTH, AUTO_INCREMENT FROM information_schema.TABLES"+
-		scope("TABLE_SCHEMA", trail.Name{})+" AND TABLE_TYPE = 'BASE TABLE'")
-	all := map[trail.Name]Standing{}
-	for _, row := range rows {
-		s := Standing{Engine: row[2]}
-		s.Rows, _ = strconv.ParseInt(row[3], 10, 64) // each may be NULL
-		s.Bytes, _ = strconv.ParseInt(row[4], 10, 64)
-		s.Next, _ = strconv.ParseUint(row[5], 10, 64)
-		all[trail.Name{Schema: row[0], Table: row[1]}] = s
-	}
-	return all, err
-}

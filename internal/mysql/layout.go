@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -87,4 +88,22 @@ func Within(table, name string) string {
 		return whole
 	}
 	return fmt.Sprintf("%s_%08x", strings.ToValidUTF8(whole[:LongestName-9], ""), crc32.ChecksumIEEE([]byte(whole)))
+}
+
+// TooLong returns one of its names that PostgreSQL would cut short, or "".
+func (t *Table) TooLong() string {
+	names := []string{t.Name.Schema, t.Name.Table}
+	for _, c := range t.Columns {
+		names = append(names, c.Name)
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return len(name) > LongestName }); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
+// Postgres is the constraint in that syntax.
+func (f ForeignKey) Postgres() string {
+	return fmt.Sprintf("FOREIGN KEY %s REFERENCES %s %s ON DELETE %s ON UPDATE %s",
+		ColumnList(f.Columns), session.Table(f.Parent), ColumnList(f.Referenced), cmp.Or(f.OnDelete, "NO ACTION"), cmp.Or(f.OnUpdate, "NO ACTION"))
 }

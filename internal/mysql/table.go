@@ -74,6 +74,9 @@ type ForeignKey struct {
 	OnUpdate string `json:"on_update,omitempty"`
 }
 
+// Acts reports whether it changes rows by itself.
+func (f ForeignKey) Acts() bool { return f.OnDelete != "" || f.OnUpdate != "" }
+
 // Action reduces a foreign key's rule to those.
 func Action(rule string) string {
 	if rule == "CASCADE" || rule == "SET NULL" {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/compare"
 	"github.com/trailgate/trailgate/internal/mapping"
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
@@ -27,12 +28,12 @@ func (a Admin) Compare(ctx context.Context, replicat string, opts compare.Option
 	switch {
 	case err != nil:
 		return result, err
-	case p.Source != nil && opts.From != "":
+	case p.Extract != nil && opts.From != "":
 		return result, fmt.Errorf("the source of %s is in the file of Extract %s: leave out --from", replicat, p.Extract.Group)
-	case p.Source == nil && opts.From == "":
+	case p.Extract == nil && opts.From == "":
 		return result, fmt.Errorf("%w: name the source with --from or, in the admin client, with DBLOGIN", ErrNoSource)
-	case p.Source == nil:
-		if p.Source, err = session.Config(opts.From); err != nil {
+	case p.Extract == nil:
+		if err = p.SetSource(opts.From); err != nil {
 			return result, fmt.Errorf("--from: %w", err)
 		}
 	}
@@ -55,7 +56,8 @@ func (a Admin) pipelineOf(replicat string) (p compare.Pipeline, err error) {
 	if err != nil || c.extract.Name == "" {
 		return p, err
 	}
-	if p.Source, p.Extract, err = a.databaseOf(c.extract); err != nil {
+	err = a.withParams(c.extract, func(file *paramfile.File) error { p.Extract = file; return p.SetSource(file.Database.Address) })
+	if err != nil {
 		return p, err
 	}
 	if p.Trail = slices.IndexFunc(p.Extract.Trails, func(prefix string) bool { return a.Home.SamePath(prefix, c.trail) }); p.Trail < 0 {
@@ -93,8 +95,8 @@ func (a Admin) follower(ctx context.Context, group string, compared compare.Pipe
 	if err == nil {
 		sameTarget, err = sameDatabase(ctx, p.Target, compared.Target)
 	}
-	if err == nil && sameTarget && p.Source != nil {
-		sameSource, err = sameDatabase(ctx, p.Source, compared.Source)
+	if err == nil && sameTarget && p.Extract != nil {
+		sameSource, err = haveSameSource(ctx, p, compared)
 	}
 	if err != nil {
 		return compare.Follower{Doubt: fmt.Sprintf("the databases of Replicat %s cannot be told: %v", group, err)}
@@ -144,6 +146,25 @@ func (a Admin) peers(ctx context.Context, compared compare.Pipeline, tables []tr
 		all = append(all, a.awaitable(ctx, r.group))
 	}
 	return all
+}
+
+func haveSameSource(ctx context.Context, a, b compare.Pipeline) (bool, error) {
+	if a.MySQL == nil || b.MySQL == nil {
+		if a.MySQL != b.MySQL {
+			return false, nil
+		}
+		return sameDatabase(ctx, a.Source, b.Source)
+	}
+	var ids [2]string
+	for i, address := range []*mysql.Address{a.MySQL, b.MySQL} {
+		c, err := address.Connect(ctx, nil)
+		if err != nil {
+			return false, err
+		}
+		ids[i] = c.UUID
+		c.Close()
+	}
+	return ids[0] == ids[1], nil
 }
 
 func sameDatabase(ctx context.Context, a, b *pgx.ConnConfig) (same bool, err error) {

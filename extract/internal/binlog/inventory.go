@@ -3,7 +3,6 @@ package binlog
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/trailgate/trailgate/internal/catalog"
@@ -39,15 +38,11 @@ func (s *stream) Sequences(ctx context.Context, wanted func(name, owner trail.Na
 	return sequences(ctx, s.conn, s.log.catalog, wanted)
 }
 
-// sequences stand for the tables' AUTO_INCREMENT.
 func sequences(ctx context.Context, c *mysql.Conn, tables *mysql.Catalog, wanted func(name, owner trail.Name) bool) (all []catalog.Sequence, err error) {
-	standings, err := c.Standings(ctx)
-	for _, t := range tables.Tables() {
-		for _, column := range t.Columns {
-			next := standings[t.Name].Next
-			if column.AutoIncrement && column.Family() == mysql.Integers && next > 0 && wanted(t.Sequence(column), t.Name) {
-				all = append(all, catalog.Sequence{Name: t.Sequence(column), Sequence: trail.Sequence{Value: int64(min(max(next-1, 1), math.MaxInt64)), Called: next > 1}})
-			}
+	counters, err := c.Counters(ctx, tables.Tables())
+	for _, q := range counters {
+		if wanted(q.Name, q.Table) {
+			all = append(all, catalog.Sequence{Name: q.Name, Sequence: q.Sequence})
 		}
 	}
 	return all, err

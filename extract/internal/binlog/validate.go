@@ -115,17 +115,16 @@ func checkTables(c *mysql.Conn, selection mapping.Selection, now *mysql.Catalog)
 		if t.Unknown != "" {
 			all = append(all, finding.New("", "%s cannot be captured: %s. Leave it out with TABLEEXCLUDE", t.Name, t.Unknown))
 		}
-		if i := slices.IndexFunc(t.Foreign, func(f mysql.ForeignKey) bool { return f.OnDelete+f.OnUpdate != "" }); i >= 0 && c.Cascades == mysql.Abend {
+		if i := slices.IndexFunc(t.Foreign, mysql.ForeignKey.Acts); i >= 0 && c.Cascades == mysql.Abend {
 			all = append(all, finding.Warn("", "MySQL does not log what the foreign key %s does to %s, so the Extract stops when that may have happened. %s", t.Foreign[i].Name, t.Name, cascadeAdvice))
 		}
-		names := []string{t.Name.Schema, t.Name.Table}
 		for _, column := range t.Columns {
-			if names = append(names, column.Name); slices.ContainsFunc(column.Labels, func(label string) bool { return strings.Contains(label, "?") }) {
+			if slices.ContainsFunc(column.Labels, func(label string) bool { return strings.Contains(label, "?") }) {
 				all = append(all, finding.Warn("", "a label of %s.%s has a question mark, which is also how MySQL's catalog shows a character that it cannot: if it stands for one, make the column a VARCHAR", t.Name, column.Name))
 			}
 		}
-		if i := slices.IndexFunc(names, func(name string) bool { return len(name) > mysql.LongestName }); i >= 0 {
-			all = append(all, finding.Warn("", "in %s, the name %s is longer than PostgreSQL's %d bytes: map it to another with TARGET or COLMAP", t.Name, names[i], mysql.LongestName))
+		if name := t.TooLong(); name != "" {
+			all = append(all, finding.Warn("", "in %s, the name %s is longer than PostgreSQL's %d bytes: map it to another with TARGET or COLMAP", t.Name, name, mysql.LongestName))
 		}
 	}
 	return all
