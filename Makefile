@@ -42,7 +42,7 @@ fuzz-seeds:
 	$(TEST) -run '^Fuzz' $$(go list ./... | grep -v '/tests$$')
 
 bench: build postgres
-	go run ./tests/bench $(BENCHFLAGS)
+	mysql=$$(sh scripts/mysql.sh) && MYSQL_BINDIR=$$mysql go run ./tests/bench $(BENCHFLAGS)
 
 lint: $(LINTER)
 	@files=$$(gofmt -l .); [ -z "$$files" ] || { echo "gofmt would change: $$files"; exit 1; }

@@ -95,7 +95,7 @@ func testMySQLChaos(t *testing.T, address string, server *mysqld.Server) {
 	p.eventually(func() error { return sameTables(p.Source, p.Target, typed...) }, running...)
 	p.checkTypes("kinds")
 	p.checkTypes("loaded")
-	t.Log(p.run("compare", rig.Replicat))
+	t.Log(p.run("compare", "--replicat", rig.Replicat))
 }
 
 // keepWriting outlasts a crash of the server.

@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/trailgate/trailgate/internal/rig"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/tests/mysqld"
+	"github.com/trailgate/trailgate/tests/oceanbase"
 )
 
 // blankMySQL is a stopped server that the others are copied from.
@@ -64,24 +66,53 @@ func installForMySQL(r rig.Rig) error {
 		"MAP public.*, TARGET public.*", "DDL INCLUDE MAPPED\nMAP *.*, TARGET *.*")
 }
 
-// TestIntegrationMySQLScripts runs each file with a server of its own. Those in the folder any run with GTIDs and without.
+// starter starts a server with some of mysqld's options, and returns its address. One that is not MySQL's own is nil.
+type starter func(ts *testscript.TestScript, options ...string) (*mysqld.Server, string)
+
+func plainMySQL(ts *testscript.TestScript, options ...string) (*mysqld.Server, string) {
+	s, err := startMySQL(options...)
+	ts.Check(err)
+	ts.Defer(func() { ts.Check(s.Remove()) })
+	return s, s.URL()
+}
+
+func mysqlWithGTIDs(ts *testscript.TestScript, options ...string) (*mysqld.Server, string) {
+	return plainMySQL(ts, append(options, withGTIDs...)...)
+}
+
+func scriptedOceanBase(ts *testscript.TestScript, options ...string) (*mysqld.Server, string) {
+	s, address := mysqlWithGTIDs(ts, append(options, "information-schema-stats-expiry=0")...)
+	front, err := oceanbase.Start(address)
+	ts.Check(err)
+	ts.Defer(func() { ts.Check(front.Close()) })
+	ts.Setenv("BEHIND", address+"/"+mysqlDatabase)
+	return s, front.URL()
+}
+
+// TestIntegrationMySQLScripts runs each file with a server of its own. Those in the folder any suit every kind.
 func TestIntegrationMySQLScripts(t *testing.T) {
 	t.Parallel()
-	for name, dir := range map[string]string{"own": "testdata/mysql", "positions": "testdata/mysql/any", "gtids": "testdata/mysql/any"} {
-		t.Run(name, func(t *testing.T) {
+	for _, kind := range []struct {
+		name  string
+		start starter
+		dirs  []string
+	}{{"positions", plainMySQL, []string{"", "any"}}, {"gtids", mysqlWithGTIDs, []string{"any"}}, {"oceanbase", scriptedOceanBase, []string{"oceanbase", "any"}}} {
+		t.Run(kind.name, func(t *testing.T) {
 			t.Parallel()
-			runMySQLScripts(t, dir, func(options []string) (*mysqld.Server, string, error) {
-				if name == "gtids" {
-					options = append(options, withGTIDs...)
-				}
-				s, err := startMySQL(options...)
-				if err != nil {
-					return nil, "", err
-				}
-				return s, s.URL(), nil
-			})
+			var files []string
+			for _, dir := range kind.dirs {
+				files = append(files, mysqlScripts(t, dir)...)
+			}
+			runMySQLScripts(t, kind.start, files...)
 		})
 	}
+}
+
+func mysqlScripts(t *testing.T, dir string) []string {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join("testdata/mysql", dir, "*.txtar"))
+	must(t, err)
+	return files
 }
 
 // runMySQLScripts is runScripts with these commands too:
@@ -90,8 +121,8 @@ func TestIntegrationMySQLScripts(t *testing.T) {
 //	my [ADDRESS] STATEMENT...  runs them in one session, by default on the source.
 //	same [soon]                checks that the target has the source's tables, columns and rows.
 //	crash NAME, restart NAME   do that to a server.
-func runMySQLScripts(t *testing.T, dir string, start func(options []string) (*mysqld.Server, string, error)) {
-	params := scriptParams(dir, "", func(env *testscript.Env) error {
+func runMySQLScripts(t *testing.T, start starter, files ...string) {
+	params := scriptParams("", "", func(env *testscript.Env) error {
 		env.Values["mysqld"] = map[string]*mysqld.Server{}
 		return nil
 	})
@@ -103,15 +134,14 @@ func runMySQLScripts(t *testing.T, dir string, start func(options []string) (*my
 		if len(args) > 0 && args[0] == strings.ToUpper(args[0]) {
 			name, args = args[0], args[1:]
 		}
-		s, address, err := start(args)
-		ts.Check(err)
+		s, address := start(ts, args...)
 		if servers(ts)[name] = s; s != nil {
-			ts.Defer(func() { ts.Check(s.Remove()) })
 			ts.Setenv(name+"_PORT", fmt.Sprint(s.Port))
 		}
 		ts.Setenv(name+"_AT", address[strings.LastIndexByte(address, '@')+1:])
 		if ts.Setenv(name, address); name == "SOURCE" {
-			address, err = emptyDatabase(address)
+			_, err := emptyDatabase(cmp.Or(strings.TrimSuffix(ts.Getenv("BEHIND"), "/"+mysqlDatabase), address))
+			address += "/" + mysqlDatabase
 			ts.Check(errors.Join(err, installForMySQL(rig.Rig{Home: ts.Getenv("WORK"), Source: address, Target: ts.Getenv("TARGET")})))
 			ts.Setenv(name, address)
 			ts.Setenv("LOGIN", "DBLOGIN SOURCEDB '"+address+"'")
@@ -122,11 +152,17 @@ func runMySQLScripts(t *testing.T, dir string, start func(options []string) (*my
 		ts.Check(servers(ts)[args[0]].Start(t.Context()))
 	}
 	params.Cmds["my"], params.Cmds["same"] = myCommand, sameCommand
+	params.Files = files
 	testscript.Run(t, params)
 }
 
+// direct is the address at which the test itself reaches the source.
+func direct(ts *testscript.TestScript) string {
+	return cmp.Or(ts.Getenv("BEHIND"), ts.Getenv("SOURCE"))
+}
+
 func myCommand(ts *testscript.TestScript, negated bool, args []string) {
-	address := ts.Getenv("SOURCE")
+	address := direct(ts)
 	if strings.Contains(args[0], "://") {
 		address, args = args[0], args[1:]
 	}
@@ -140,7 +176,7 @@ func myCommand(ts *testscript.TestScript, negated bool, args []string) {
 
 func sameCommand(ts *testscript.TestScript, negated bool, args []string) {
 	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
-		err := sameTables(ts.Getenv("SOURCE"), ts.Getenv("TARGET"))
+		err := sameTables(direct(ts), ts.Getenv("TARGET"))
 		if (err != nil) == negated {
 			return
 		}
@@ -202,14 +238,9 @@ func TestIntegrationOceanBase(t *testing.T) {
 		t.Skip("TRAILGATE_TEST_OB_URL names no tenant")
 	}
 	t.Run("chaos", func(t *testing.T) { testMySQLChaos(t, address, nil) })
-	scripts, err := filepath.Glob("testdata/mysql/any/*.txtar")
-	must(t, err)
-	for _, script := range scripts {
+	for _, script := range mysqlScripts(t, "any") {
 		t.Run(filepath.Base(script), func(t *testing.T) {
-			dir := t.TempDir()
-			text, err := os.ReadFile(script)
-			must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, filepath.Base(script)), text, 0o600)))
-			runMySQLScripts(t, dir, func([]string) (*mysqld.Server, string, error) { return nil, address, nil })
+			runMySQLScripts(t, func(*testscript.TestScript, ...string) (*mysqld.Server, string) { return nil, address }, script)
 		})
 	}
 }

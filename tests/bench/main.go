@@ -24,7 +24,7 @@ type suite struct {
 
 func main() {
 	runs := flag.Int("runs", 3, "how often to measure each backlog")
-	parts := flag.String("parts", "backlogs,latency,growth,load,compare,detection,shipping,kafka", "which measurements to make")
+	parts := flag.String("parts", "backlogs,latency,growth,load,compare,detection,shipping,kafka,binlog", "which measurements to make")
 	names := flag.String("workloads", "tpcb,update,insert,bulk,large,related,wide,keyless", "which backlogs; there is also huge")
 	flag.Parse()
 	if err := run(strings.Split(*parts, ","), strings.Split(*names, ","), max(*runs, 1)); err != nil {
@@ -45,7 +45,7 @@ func run(parts, names []string, runs int) (err error) {
 	}
 	all := map[string]func(context.Context) error{
 		"backlogs": s.backlogs, "latency": s.latency, "growth": s.growth, "load": s.load, "compare": s.compare, "detection": s.detection,
-		"shipping": s.shipping, "kafka": s.kafka,
+		"shipping": s.shipping, "kafka": s.kafka, "binlog": s.binlog,
 	}
 	for _, part := range parts {
 		if all[part] == nil {
@@ -57,7 +57,9 @@ func run(parts, names []string, runs int) (err error) {
 			return fmt.Errorf("%s: %w", part, err)
 		}
 	}
-	fmt.Printf("\nPostgreSQL %d.%d, %d cores, %d runs of each backlog. All tables were equal.\n", s.version/10000, s.version%10000, runtime.NumCPU(), runs)
+	if fmt.Printf("\n%d cores, %d runs of each backlog.\n", runtime.NumCPU(), runs); s.version != 0 {
+		fmt.Printf("PostgreSQL %d.%d. All tables were equal.\n", s.version/10000, s.version%10000)
+	}
 	return nil
 }
 

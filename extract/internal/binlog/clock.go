@@ -34,7 +34,7 @@ func (s *stream) End(ctx context.Context) (home.Point, error) {
 }
 
 // conversionLag is how long OceanBase's binlog service, when it has nothing to send, is taken to be behind at most.
-var conversionLag = 10 * time.Second
+const conversionLag = 10 * time.Second
 
 // Passed implements source.Stream.
 func (s *stream) Passed(_ context.Context, end home.Point) (bool, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -83,7 +84,10 @@ func (c *copier) hold(ctx context.Context, name trail.Name) (t *mysql.Table, err
 	if err != nil && !isAbsent(err) {
 		return nil, err
 	}
-	if s.joined {
+	if c.OceanBase && !reflect.DeepEqual(t, s.before.Table(name)) {
+		return nil, load.ErrStale
+	}
+	if s.joined && !c.OceanBase {
 		end, err := present(ctx, c.Conn, s.byGTID)
 		if err == nil {
 			err = c.Await(ctx, end)
@@ -186,6 +190,9 @@ func (c *copier) Read(ctx context.Context, t *load.Table, part string, take func
 	})
 	if stale && err == nil {
 		return load.ErrStale
+	}
+	if c.OceanBase && err == nil && c.snapshot.before.Table(t.Name) != nil { // no lock has kept it from being altered
+		_, err = c.hold(ctx, t.Name)
 	}
 	return staleOr(err)
 }

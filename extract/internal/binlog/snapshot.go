@@ -27,8 +27,9 @@ type snapshot struct {
 	sessions []*worker
 	idle     chan *worker
 	handover home.Point
-	// asOf follows a table's name in OceanBase.
-	asOf string
+	// asOf follows a table's name in OceanBase. That reads old rows with the present columns, so a table must still be as it was before.
+	asOf   string
+	before *mysql.Catalog
 	// joined is set if a stream is to go on from it.
 	joined, byGTID bool
 	rough          bool
@@ -76,6 +77,9 @@ func (s *snapshot) take(ctx context.Context, workers int) (err error) {
 		w.values.Changed, s.sessions = warnOfRule(s.log), append(s.sessions, w)
 	}
 	if s.conn.OceanBase {
+		if s.before, err = s.conn.Catalog(ctx); err != nil {
+			return err
+		}
 		var version int64
 		version, s.handover, err = timestamp(ctx, s.conn)
 		s.asOf = fmt.Sprintf(" AS OF SNAPSHOT %d", version)
