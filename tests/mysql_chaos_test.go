@@ -42,8 +42,9 @@ func newMySQLPipeline(t *testing.T, server string) *pipeline {
 
 func (p *pipeline) my(script string) {
 	p.t.Helper()
-	_, err := mysqld.Run(p.t.Context(), p.Source, script)
-	must(p.t, err)
+	if _, err := mysqld.Run(p.t.Context(), p.Source, script); err != nil {
+		p.t.Errorf("%.300s: %v", script, err)
+	}
 }
 
 // testMySQLChaos loads and follows tables of every type while they are written to and altered, and while

@@ -56,7 +56,7 @@ const mysqlDatabase = "trailgate_test"
 
 // emptyDatabase returns the address of that, on a server whose address has no path.
 func emptyDatabase(server string) (address string, err error) {
-	_, err = mysqld.Run(context.Background(), server, "DROP DATABASE IF EXISTS "+mysqlDatabase+"; CREATE DATABASE "+mysqlDatabase)
+	_, err = mysqld.Run(context.Background(), server, "DROP DATABASE IF EXISTS "+mysqlDatabase+"; CREATE DATABASE "+mysqlDatabase+" CHARSET utf8mb4")
 	return server + "/" + mysqlDatabase, err
 }
 

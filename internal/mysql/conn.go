@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -79,20 +80,7 @@ func (a Address) connectTo(ctx context.Context, endpoint string) (*Conn, error) 
 		return nil, err
 	}
 	c := &Conn{Address: a, Endpoint: endpoint}
-	dial := func(ctx context.Context, network, address string) (_ net.Conn, err error) {
-		dialer := net.Dialer{Timeout: connectTimeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Interval: 5 * time.Second, Count: 4}}
-		if c.socket, err = dialer.DialContext(ctx, network, address); err == nil {
-			err = c.socket.SetDeadline(time.Now().Add(connectTimeout))
-		}
-		return c.socket, err
-	}
-	c.client, err = client.ConnectWithDialer(ctx, "tcp", endpoint, a.User, a.Password, a.Database, dial, func(conn *client.Conn) error {
-		conn.SetTLSConfig(config)
-		conn.SetAttributes(map[string]string{"program_name": "trailgate"})
-		conn.UnsetCapability(wire.CLIENT_QUERY_ATTRIBUTES)
-		conn.UnsetCapability(wire.CLIENT_DEPRECATE_EOF)
-		return conn.SetCollation("utf8mb4_general_ci")
-	})
+	err = c.logIn(ctx, config)
 	if err != nil && a.sslMode == "preferred" && strings.Contains(err.Error(), "does not support TLS") {
 		a.sslMode = "disabled"
 		return a.connectTo(ctx, endpoint)
@@ -106,6 +94,30 @@ func (a Address) connectTo(ctx context.Context, endpoint string) (*Conn, error) 
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Conn) logIn(ctx context.Context, config *tls.Config) (err error) {
+	defer func() { // go-mysql trusts what a server says
+		if recover() != nil {
+			c.Close()
+			err = errors.New("what answers there does not log users in as MySQL does: check the port")
+		}
+	}()
+	dial := func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+		dialer := net.Dialer{Timeout: connectTimeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Interval: 5 * time.Second, Count: 4}}
+		if c.socket, err = dialer.DialContext(ctx, network, address); err == nil {
+			err = c.socket.SetDeadline(time.Now().Add(connectTimeout))
+		}
+		return c.socket, err
+	}
+	c.client, err = client.ConnectWithDialer(ctx, "tcp", c.Endpoint, c.User, c.Password, c.Database, dial, func(conn *client.Conn) error {
+		conn.SetTLSConfig(config)
+		conn.SetAttributes(map[string]string{"program_name": "trailgate"})
+		conn.UnsetCapability(wire.CLIENT_QUERY_ATTRIBUTES)
+		conn.UnsetCapability(wire.CLIENT_DEPRECATE_EOF)
+		return conn.SetCollation("utf8mb4_general_ci")
+	})
+	return err
 }
 
 // Close may be called while another goroutine reads.

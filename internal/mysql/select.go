@@ -68,7 +68,7 @@ func (f *Form) printed(ctx context.Context, to, raw []byte) ([]byte, error) {
 		return append(to, raw...), nil
 	case Floats:
 		n, err := strconv.ParseFloat(string(raw), 64)
-		return AppendFloat(to, n, f.Size()), err
+		return f.Float(to, n), err
 	case Bits:
 		var bits uint64
 		for _, b := range raw {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -102,6 +103,14 @@ func (f *Form) insteadOfNUL() ([]byte, error) {
 		return []byte("\uFFFD"), nil
 	}
 	return nil, f.unfit(holdsNUL)
+}
+
+// Float gives a column with a stated scale the value that the server prints, which is not always the nearest to the one that it stores.
+func (f *Form) Float(to []byte, n float64) []byte {
+	if f.Length > 0 {
+		n, _ = strconv.ParseFloat(string(strconv.AppendFloat(make([]byte, 0, 64), n, 'f', f.Scale, 64)), 64) // it has just been printed
+	}
+	return AppendFloat(to, n, f.Size())
 }
 
 // Label takes an ENUM's number. Zero is the empty string that the server stores for a wrong value.

@@ -91,8 +91,12 @@ func (l *link) UseDB(name string) error {
 func (s *Server) serve(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
 	l := &link{Server: s, use: "DO 0"}
-	var err error
-	if l.front, err = server.NewServer(version, wire.DEFAULT_COLLATION_ID, wire.AUTH_NATIVE_PASSWORD, nil, nil).NewConn(socket, user, password, l); err != nil {
+	users := server.NewInMemoryAuthenticationHandler(wire.AUTH_NATIVE_PASSWORD)
+	err := users.AddUser(user, password)
+	if err == nil {
+		l.front, err = server.NewServer(version, wire.DEFAULT_COLLATION_ID, wire.AUTH_NATIVE_PASSWORD, nil, nil).NewCustomizedConn(socket, users, l)
+	}
+	if err != nil {
 		return
 	}
 	if l.back, err = mysql.Connect(ctx, s.behind); err != nil {

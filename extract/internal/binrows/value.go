@@ -26,9 +26,9 @@ func (c *column) decode(ctx context.Context, to []byte, in *cursor) ([]byte, err
 	case wire.MYSQL_TYPE_NEWDECIMAL:
 		return appendDecimal(to, in, c.size, c.scale), nil
 	case wire.MYSQL_TYPE_FLOAT:
-		return mysql.AppendFloat(to, float64(math.Float32frombits(uint32(in.little(4)))), 4), nil
+		return c.Float(to, float64(math.Float32frombits(uint32(in.little(4))))), nil
 	case wire.MYSQL_TYPE_DOUBLE:
-		return mysql.AppendFloat(to, math.Float64frombits(in.little(8)), 8), nil
+		return c.Float(to, math.Float64frombits(in.little(8))), nil
 	case wire.MYSQL_TYPE_BIT:
 		return mysql.AppendBits(to, in.big((c.size+7)/8), c.size), nil
 	case wire.MYSQL_TYPE_YEAR:

@@ -90,6 +90,10 @@ func (t tokens) simplified() (plain tokens) {
 		switch {
 		case t.is(i, "DEFAULT", "CHECK", "AS") && t.is(i+1, "(") && !t.is(i+2, "SELECT"):
 			plain, i = append(plain, t[i], "(", "opaque", "(", ")", ")"), t.closing(i+1)
+		case t.is(i, "(", ",") && t.is(i+1, "(") && !t.is(i+2, "SELECT"): // a part of an index
+			plain, i = append(plain, t[i], "(", "opaque", "(", ")", ")"), t.closing(i+1)
+		case t.is(i, "NOW") && t.is(i-1, "DEFAULT", "UPDATE"): // the parser knows it only without a space after it
+			plain = append(plain, "CURRENT_TIMESTAMP")
 		case t.is(i, "PARTITION") && t.is(i+1, "BY") && !slices.ContainsFunc(t[i:], func(word string) bool { return strings.EqualFold(word, "SELECT") }),
 			t.is(i, "START") && t.is(i+1, "TRANSACTION") && i+2 == len(t):
 			return plain
@@ -119,6 +123,10 @@ func (t tokens) mended(i int) (_ tokens, ok bool) {
 		return replace(i, i+1, "LONGBLOB", "SECONDARY_ENGINE_ATTRIBUTE", "'"+shapeMark+"'")
 	case t.is(i, "SPATIAL"):
 		return replace(i, i+1, "FULLTEXT")
+	case t.is(i, "ASCII"):
+		return replace(i, i+1, "CHARSET", "latin1")
+	case t.is(i, "BYTE"):
+		return replace(i, i+1, "CHARSET", "binary")
 	case t.is(i, "UNICODE"):
 		return replace(i, i+1, "CHARSET", "ucs2")
 	case t.is(i+1, "=") && !t.is(i, "CHARSET", "SET", "COLLATE"): // a storage option
