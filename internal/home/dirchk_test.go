@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trailgate/trailgate/internal/login"
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -132,5 +133,33 @@ func TestVersion1TokensOpenWhole(t *testing.T) {
 	got, err := h.Grants()
 	if diff := cmp.Diff([]Grant{{"oncall", ReadOnly, HashToken("sesame"), time.Date(2026, 3, 1, 14, 30, 0, 0, time.UTC)}}, got); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+}
+
+func TestAVersion1SchemaHistoryOpensWhole(t *testing.T) {
+	const first, second = "3e11fa47-71ca-11e1-9e33-c80aa9429562", "7e2f5a8d-71ca-11e1-9e33-c80aa9429562"
+	h, orders, carts := Home("testdata/v1"), trail.Name{Schema: "shop", Table: "orders"}, trail.Name{Schema: "shop", Table: "carts"}
+	checkRecord(t, h.Registrations(), "emy", Registration{
+		Plugin: Binlog, Server: Server{Kind: "mysql", System: first}, Since: trail.CommitID{Epoch: 1, LSN: 47}, Serving: second, ByGTID: true,
+	})
+	want := History{
+		Place:     Place{ByGTID: true, GTIDs: first + ":1-23", Server: second, File: "binlog.000042", Offset: 1187, Began: 1772375400},
+		Catalog:   mysql.NewCatalog(true),
+		Adoptions: []Adoption{{At: Point{LSN: 64}, Table: &mysql.Table{Name: carts, Unknown: "it has an odd type"}}},
+	}
+	want.Catalog.Databases["shop"] = "utf8mb4"
+	want.Catalog.Put(&mysql.Table{
+		Name: orders, Charset: "latin1",
+		Columns: []mysql.Column{
+			{ID: 1, Name: "id", Type: mysql.Type{Base: "int", Unsigned: true}, NotNull: true, AutoIncrement: true},
+			{ID: 2, Name: "state", Type: mysql.Type{Base: "enum", Charset: "latin1", Labels: []string{"new", "paid"}}, Default: mysql.Default{Kind: mysql.Constant, Text: "new"}},
+			{ID: 4, Name: "total", Type: mysql.Type{Base: "decimal", Length: 8, Scale: 2}, Generated: true},
+		},
+		Indexes: []mysql.Index{{ID: 3, Name: mysql.Primary, Unique: true, Columns: []string{"id"}, Special: true}},
+		Foreign: []mysql.ForeignKey{{Name: "of", Columns: []string{"id"}, Parent: carts, Referenced: []string{"n"}, OnDelete: "CASCADE", OnUpdate: "SET NULL"}},
+	})
+	got, err := h.Histories().Load("emy")
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(mysql.Catalog{})); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
 	}
 }

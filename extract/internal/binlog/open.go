@@ -26,10 +26,7 @@ func (Kind) Open(ctx context.Context, req source.Request) (source.Stream, error)
 	if history.saved.lsn() > req.Position.LSN && !req.Checkpointed.IsZero() {
 		return nil, fmt.Errorf("the schema history is at %s, past the Extract's checkpoint: restore all of dirchk from one backup, or register the Extract again and load its tables", history.saved.stored())
 	}
-	s := &stream{
-		request: req, history: history, selection: mapping.Of(req.Params), touched: map[trail.Name]bool{}, spoiled: map[trail.Name]bool{},
-		tables: tables{byID: map[uint64]*bound{}, layouts: map[*mysql.Table]*trail.Table{}},
-	}
+	s := newStream(req, history)
 	var end place
 	if s.conn, end, err = connect(ctx, req.Params.Database.Address, *req.Registration, &history.saved.place); err != nil {
 		return nil, err
@@ -43,6 +40,13 @@ func (Kind) Open(ctx context.Context, req source.Request) (source.Stream, error)
 		return nil, err
 	}
 	return s, nil
+}
+
+func newStream(req source.Request, history *keeper) *stream {
+	return &stream{
+		request: req, history: history, selection: mapping.Of(req.Params), touched: map[trail.Name]bool{}, spoiled: map[trail.Name]bool{},
+		tables: tables{byID: map[uint64]*bound{}, layouts: map[*mysql.Table]*trail.Table{}},
+	}
 }
 
 // connect finds an endpoint that can continue from a place, and returns where its log ends.
