@@ -160,9 +160,9 @@ func TestARowAllocatesNothing(t *testing.T) {
 }
 
 func FuzzLog(f *testing.F) {
-	f.Add([]byte(mapOfT.body()), []byte(insertOf(1, 2).body()), byte(replication.WRITE_ROWS_EVENTv2))
-	f.Add([]byte(mapOfT.body()), []byte(stating("XA START x").body()), byte(replication.QUERY_EVENT))
-	f.Add([]byte(mapOfT.body()), append([]byte{0}, insertOf(1, 1)...), byte(replication.TRANSACTION_PAYLOAD_EVENT))
+	f.Add(mapOfT.body(), insertOf(1, 2).body(), byte(replication.WRITE_ROWS_EVENTv2))
+	f.Add(mapOfT.body(), stating("XA START x").body(), byte(replication.QUERY_EVENT))
+	f.Add(mapOfT.body(), append([]byte{0}, insertOf(1, 1)...), byte(replication.TRANSACTION_PAYLOAD_EVENT))
 	f.Add([]byte{}, make([]byte, 60), byte(replication.GTID_TAGGED_LOG_EVENT))
 	f.Fuzz(func(t *testing.T, tableMap, body []byte, kind byte) {
 		s := streamOver(t, firstOffset, anonymous, stating("BEGIN"), eventOf(replication.TABLE_MAP_EVENT, tableMap...), eventOf(replication.EventType(kind), body...), commit)

@@ -24,8 +24,8 @@ func (r *reader) define(ctx context.Context, conn *pgx.Conn, t *load.Table) erro
 	}
 	then, err := lineage(ctx, conn, t.OID)
 	if err == nil {
-		r.Snapshot.mu.Lock()
-		defer r.Snapshot.mu.Unlock()
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		err = pgx.BeginFunc(ctx, r.present, func(pgx.Tx) (err error) {
 			t.Definitions, err = lineage(ctx, r.present, t.OID)
 			return err
