@@ -108,6 +108,9 @@ func ParseType(text, charset string) (t Type, known bool) {
 	if t = (Type{Base: strings.ToLower(m[1]), Unsigned: strings.Contains(m[3], "unsigned"), Charset: charset}); slices.Contains(Shapes, t.Base) {
 		t.Base = "geometry"
 	}
+	if charset == "" && (t.Family() == Enums || t.Family() == Sets) { // the catalog has NULL for it
+		t.Charset = "binary"
+	}
 	for _, label := range labelText.FindAllStringSubmatch(m[2], -1) {
 		t.Labels = append(t.Labels, unescape.Replace(label[1]))
 	}

@@ -67,6 +67,9 @@ func (e *edit) typeOf(def *ast.ColumnDef) mysql.Type {
 			e.fail("its column %s has the character set of a database that the schema history does not have", name)
 		}
 		for i, label := range t.Labels {
+			if t.Charset == "binary" && slices.ContainsFunc(e.words, func(word string) bool { return strings.HasPrefix(word[1:], label+" ") }) {
+				e.fail("its column %s has binary labels that end in a space", name) // the parser drops that, and the server does not
+			}
 			if !utf8.ValidString(label) || def.Tp.GetElemIsBinaryLit(i) && !strings.HasPrefix(t.Charset, "utf8") {
 				e.fail("its column %s has labels that are given as bytes", name)
 			}
