@@ -177,12 +177,13 @@ func (e *edit) alterColumns(specs []*ast.AlterTableSpec) {
 				e.stale = fmt.Sprintf("its generated column %s may have other values now", e.Columns[i].Name)
 			}
 			if spec.Position != nil && spec.Position.Tp != ast.ColumnPositionNone {
-				placings, taken[e.Columns[i].ID] = append(placings, placing{e.Columns[i], spec.Position}), true
+				placings = append(placings, placing{e.Columns[i], spec.Position})
 			}
 		}
 	}
 	e.Columns = slices.DeleteFunc(e.Columns, func(c mysql.Column) bool { return taken[c.ID] })
-	for _, p := range placings {
+	for _, p := range placings { // until its turn, a column that moves is in its old place for others to follow
+		e.Columns = slices.DeleteFunc(e.Columns, func(c mysql.Column) bool { return c.ID == p.column.ID })
 		e.Columns = slices.Insert(e.Columns, e.place(p.at), p.column)
 	}
 	e.setDefaults(specs)

@@ -33,6 +33,9 @@ func CharsetOf(collation int) string {
 	if c, err := charset.GetCollationByID(collation); err == nil {
 		return mysql.Charset(c.CharsetName)
 	}
+	if 310 <= collation && collation <= 323 { // those of MySQL 8.0.30
+		return "utf8mb4"
+	}
 	return ""
 }
 
@@ -40,7 +43,7 @@ func CharsetOf(collation int) string {
 type tokens []string
 
 func tokenSyntax(quoted string) *regexp.Regexp {
-	return regexp.MustCompile(`(?s)/\*!\d*|/\*.*?\*/|(?:#|--\s)[^\n]*|[xXbBnN]?` + strings.ReplaceAll(quoted, "Q", "'") + `|` + strings.ReplaceAll(quoted, "Q", `"`) +
+	return regexp.MustCompile(`(?s)/\*!\d*|/\*.*?\*/|(?:#|--\s|--$)[^\n]*|[xXbBnN]?` + strings.ReplaceAll(quoted, "Q", "'") + `|` + strings.ReplaceAll(quoted, "Q", `"`) +
 		"|`(?:[^`]|``)*`" + `|\d*\.\d+(?:[eE][-+]?\d+)?\b|\d+\.?[eE][-+]?\d+\b|\d+\.\B|[\w$\x{80}-\x{10FFFF}]+|\*/|[-<>=!|&:]*[<>=|&]|\S`)
 }
 
@@ -94,6 +97,8 @@ func (t tokens) simplified() (plain tokens) {
 			plain, i = append(plain, t[i], "(", "opaque", "(", ")", ")"), t.closing(i+1)
 		case t.is(i, "NOW") && t.is(i-1, "DEFAULT", "UPDATE"): // the parser knows it only without a space after it
 			plain = append(plain, "CURRENT_TIMESTAMP")
+		case (t.is(i-1, "COLLATE") || t.is(i-2, "COLLATE") && t.is(i-1, "=")) && strings.Contains(t[i], "_"): // only its character set matters, and the parser lacks many
+			plain = append(plain, mysql.Charset(strings.Trim(t[i], "`'\""))+"_bin")
 		case t.is(i, "PARTITION") && t.is(i+1, "BY") && !slices.ContainsFunc(t[i:], func(word string) bool { return strings.EqualFold(word, "SELECT") }),
 			t.is(i, "START") && t.is(i+1, "TRANSACTION") && i+2 == len(t):
 			return plain
@@ -121,6 +126,14 @@ func (t tokens) mended(i int) (_ tokens, ok bool) {
 		return replace(i, i+1)
 	case t.is(i, mysql.Shapes...):
 		return replace(i, i+1, "LONGBLOB", "SECONDARY_ENGINE_ATTRIBUTE", "'"+shapeMark+"'")
+	case t.is(i, "TABLES") && t.is(i-1, "RENAME"):
+		return replace(i, i+1, "TABLE")
+	case t.is(i, "SECONDARY") && t.is(i-1, "NOT"):
+		return replace(i-1, i+1)
+	case t.is(i, "READ") && t.is(i+1, "ONLY") && t.is(i+2, "="):
+		return replace(i, i+4, "ENCRYPTION", "'N'")
+	case t.is(i, "READ") && t.is(i+1, "ONLY"):
+		return replace(i, i+3, "ENCRYPTION", "'N'")
 	case t.is(i, "SPATIAL"):
 		return replace(i, i+1, "FULLTEXT")
 	case t.is(i, "ASCII"):
@@ -133,7 +146,8 @@ func (t tokens) mended(i int) (_ tokens, ok bool) {
 		return replace(i, i+3)
 	case t.is(i, "SRID", "ENGINE_ATTRIBUTE", "BLOCK_SIZE"):
 		return replace(i, i+2)
-	case t.is(i, "ARRAY", "ILIKE", "OVER", "RANK", "ROW", "ROWS", "GROUPS", "LEAD", "LAG", "WINDOW", "OF", "RECURSIVE", "EXCEPT", "INTERSECT"): // names in some releases
+	case t.is(i, "ARRAY", "ILIKE", "OVER", "RANK", "ROW", "ROWS", "GROUPS", "LEAD", "LAG", "WINDOW", "OF", "RECURSIVE", "EXCEPT", "INTERSECT",
+		"UNTIL", "CURRENT_ROLE", "TABLESAMPLE", "LATERAL", "ROW_NUMBER", "DENSE_RANK", "FIRST_VALUE", "LAST_VALUE"): // names in some releases
 		return replace(i, i+1, "`"+t[i]+"`")
 	}
 	return t, false

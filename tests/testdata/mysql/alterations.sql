@@ -113,3 +113,11 @@ CREATE TRIGGER @_trigger BEFORE UPDATE ON @ FOR EACH ROW SET new.n = new.n + 1; 
 
 -- loads
 CREATE DATABASE @_db CHARSET greek; CREATE TABLE @_db.t (s varchar(3)); INSERT INTO @_db.t VALUES ('αβ'); RENAME TABLE @_db.t TO @_moved; DROP DATABASE @_db
+
+ALTER TABLE @ ADD x varchar(3) COLLATE utf8mb3_swedish_ci, ADD y text COLLATE 'utf8mb4_nb_0900_ai_ci', COLLATE = utf8mb3_unicode_520_ci
+
+SET collation_server = utf8mb4_nb_0900_ai_ci; CREATE DATABASE @_a; CREATE TABLE @_a.t (s text); CREATE DATABASE @_b COLLATE utf8mb3_czech_ci; ALTER DATABASE @_b READ ONLY = 0 CHARSET latin1; CREATE TABLE @_b.t (s text)
+
+RENAME TABLES @ TO @_other, @_other TO @; ALTER TABLE @ ADD until date, ADD current_role int NOT SECONDARY
+
+ALTER TABLE @ ADD x int AFTER n, MODIFY id int AFTER d, MODIFY n int AFTER at, MODIFY d decimal(6,2) FIRST
