@@ -70,12 +70,22 @@ func (s *stream) follow(ctx context.Context, q query) error {
 	if err != nil {
 		s.spoilAll(nil, err)
 	}
-	for _, c := range changes {
+	for i, c := range changes {
+		if s.isSwappedOut(c, changes[i+1:]) {
+			c = mysqlddl.Change{Before: c.Before}
+		}
 		if err := s.tell(ctx, c); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// isSwappedOut reports whether a table leaves the selection for another to take its name, as with gh-ost. The target
+// is to drop it: nothing that is done to it later gets there, so it would be in the way of the next such swap.
+func (s *stream) isSwappedOut(c mysqlddl.Change, later []mysqlddl.Change) bool {
+	return c.Before != nil && c.After != nil && !s.wants(c.After.Name) &&
+		slices.ContainsFunc(later, func(next mysqlddl.Change) bool { return next.After != nil && next.After.Name == c.Before.Name })
 }
 
 func forgetAll(catalog *mysql.Catalog, cause error) *mysql.Catalog {
