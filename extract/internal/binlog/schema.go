@@ -101,6 +101,8 @@ func (s *stream) tell(ctx context.Context, c mysqlddl.Change) error {
 	switch {
 	case !was && !is:
 		return nil
+	case c.MayBeView:
+		return s.spoilIfTable(ctx, c.After)
 	case c.Truncated:
 		s.queue = append(s.queue, outcome{record: &trail.Record{Op: trail.OpTruncate, Truncate: &trail.Truncate{Tables: []*trail.Table{s.layout(c.After)}, RestartIdentity: true}}})
 		return nil
@@ -120,6 +122,15 @@ func (s *stream) tell(ctx context.Context, c mysqlddl.Change) error {
 		s.queue = append(s.queue, outcome{record: &trail.Record{Op: trail.OpSchema, Directive: &trail.Directive{Schema: &steps[i]}}, filled: filled && i == len(steps)-1})
 	}
 	return nil
+}
+
+// spoilIfTable goes by the present catalog, since the history has no views.
+func (s *stream) spoilIfTable(ctx context.Context, t *mysql.Table) error {
+	if now, err := s.conn.Table(ctx, t.Name); now == nil {
+		return err
+	}
+	s.spoil(t.Name, errors.New(t.Unknown))
+	return s.adopt(ctx, t.Name)
 }
 
 // FollowsSchema implements source.Stream.

@@ -86,6 +86,8 @@ type Change struct {
 	Before, After *mysql.Table
 	// Truncated is set if that is all.
 	Truncated bool
+	// MayBeView is set if something that the catalog lacks has been renamed to After, which the catalog does not get either.
+	MayBeView bool
 	// Stale says why its rows are no longer those that the log has told of, if that is so.
 	Stale string
 	// Given has the values that its rows got in new columns, by ID. Unvalued is set if some are not known.
@@ -197,9 +199,7 @@ func (r *run) apply(node ast.StmtNode) error {
 		r.alter(r.name(n.Table), []*ast.AlterTableSpec{{Tp: ast.AlterTableDropIndex, Name: n.IndexName}})
 	case *ast.RenameTableStmt:
 		for _, pair := range n.TableToTables {
-			if r.catalog.Table(r.name(pair.OldTable)) != nil { // or it is a view
-				r.alter(r.name(pair.OldTable), []*ast.AlterTableSpec{{Tp: ast.AlterTableRenameTable, NewTable: pair.NewTable}})
-			}
+			r.rename(r.name(pair.OldTable), pair.NewTable)
 		}
 	case *ast.DropTableStmt:
 		for _, name := range n.Tables {
@@ -222,6 +222,15 @@ func (r *run) apply(node ast.StmtNode) error {
 		return r.giveUp(errors.New("it is no statement of MySQL's"))
 	}
 	return nil
+}
+
+func (r *run) rename(from trail.Name, to *ast.TableName) {
+	if r.catalog.Table(from) != nil {
+		r.alter(from, []*ast.AlterTableSpec{{Tp: ast.AlterTableRenameTable, NewTable: to}})
+		return
+	}
+	why := fmt.Sprintf("it has come by the rows of %s, which the schema history does not have", from)
+	r.changes = append(r.changes, Change{After: &mysql.Table{Name: r.name(to), Unknown: why}, MayBeView: true})
 }
 
 func (r *run) drop(t *mysql.Table) {
