@@ -28,6 +28,8 @@ type stream struct {
 	// seeking is set if only commits are wanted.
 	seeking   bool
 	confirmed uint64
+	// refused is set if the log has been read past what the Extract cannot go on from. The history must stay before that, for the next start to meet it too.
+	refused bool
 	clock
 
 	// These are of the open transaction.
@@ -160,7 +162,9 @@ func (s *stream) begin() {
 func (s *stream) end() (*trail.Record, error) {
 	r := s.log
 	if r.catalog = s.catalog; r.lsn() <= s.request.Position.LSN {
-		return nil, s.checkReplayed()
+		err := s.checkReplayed()
+		s.refused = err != nil
+		return nil, err
 	}
 	s.heard, s.reached, s.committed = s.conn.Now(), r.txn.time, r.txn.time
 	if !s.told && !s.seeking {
@@ -250,7 +254,9 @@ func (*stream) TableID() uint32 { return 0 }
 
 // Confirm tells the source nothing: it keeps its binlog by age.
 func (s *stream) Confirm(position trail.CommitID) {
-	s.confirmed = position.LSN
+	if s.confirmed = position.LSN; s.refused {
+		return
+	}
 	if err := s.history.confirm(s.log, s.confirmed); err != nil {
 		s.request.Log.Warn("the schema history cannot be saved, so the next start needs the binlog from "+s.history.saved.stored().String(), "cause", err)
 	}
