@@ -84,7 +84,9 @@ const firstPatience = 30 * time.Second
 func openReader(ctx context.Context, conn *mysql.Conn, from mark, patience time.Duration) (*reader, error) {
 	d, err := openDump(ctx, conn, &from.place, patience)
 	r := &reader{mark: from.clone(), conn: conn, dump: d, first: from.stored(), offset: from.Offset, xa: branches{prepared: map[string]*branch{}}}
-	r.Server = conn.UUID
+	if r.Server != conn.UUID { // its file of that name is another
+		r.Server, r.Began = conn.UUID, 0
+	}
 	return r, err
 }
 
@@ -254,7 +256,11 @@ func (r *reader) pass(e event) (_ item, err error) {
 		if len(body) <= 8 {
 			return item{}, errDamaged
 		}
-		r.offset, r.File, r.Began = max(little.Uint64(body), firstOffset), string(body[8:]), 0
+		// A dump first names the file that it was asked for. Only Began can tell that from a namesake, also at the next start.
+		if name := string(body[8:]); name != r.File {
+			r.File, r.Began = name, 0
+		}
+		r.offset = max(little.Uint64(body), firstOffset)
 		r.number, err = fileNumber(r.File)
 	case replication.FORMAT_DESCRIPTION_EVENT:
 		if was := r.first; !r.conn.OceanBase && was.Server == r.Server && was.File == r.File && !slices.Contains([]uint32{0, e.seconds()}, was.Began) {
