@@ -49,6 +49,8 @@ func tokenSyntax(quoted string) *regexp.Regexp {
 
 var withEscapes, withoutEscapes = tokenSyntax(`Q(?:[^Q\\]|\\.|QQ)*Q`), tokenSyntax(`Q(?:[^Q]|QQ)*Q`)
 
+var endsInName = regexp.MustCompile(`[\w$\x{80}-\x{10FFFF}]$`)
+
 // tokens opens versioned comments: the server makes ordinary ones of those that it has skipped. It returns at most n, unless that is negative.
 func (s Statement) tokens(n int) (all tokens) {
 	syntax := withEscapes
@@ -61,6 +63,10 @@ func (s Statement) tokens(n int) (all tokens) {
 			break
 		}
 		t := rest[at[0]:at[1]]
+		if at[0] == 0 && t[0] == '.' && len(t) > 1 && len(all) > 0 && endsInName.MatchString(all[len(all)-1]) { // db.2020 is a table, and no number
+			all, rest = append(all, "."), "`"+t[1:]+"`"+rest[at[1]:]
+			continue
+		}
 		if rest = rest[at[1]:]; !strings.HasPrefix(t, "/*") && t != "*/" && t[0] != '#' && !strings.HasPrefix(t, "--") && t != ";" {
 			all = append(all, t)
 		}

@@ -121,3 +121,5 @@ SET collation_server = utf8mb4_nb_0900_ai_ci; CREATE DATABASE @_a; CREATE TABLE 
 RENAME TABLES @ TO @_other, @_other TO @; ALTER TABLE @ ADD until date, ADD current_role int NOT SECONDARY
 
 ALTER TABLE @ ADD x int AFTER n, MODIFY id int AFTER d, MODIFY n int AFTER at, MODIFY d decimal(6,2) FIRST
+
+CREATE TABLE trailgate_test.2020 (a int, b decimal(2,1) DEFAULT .5); ALTER TABLE trailgate_test.2020 CHANGE a c int --
