@@ -17,6 +17,7 @@ import (
 	"github.com/trailgate/trailgate/internal/rig"
 	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/tests/mysqld"
+	"github.com/trailgate/trailgate/tests/oceanbase"
 )
 
 func TestIntegrationMySQLChaos(t *testing.T) {
@@ -28,6 +29,13 @@ func TestIntegrationMySQLChaos(t *testing.T) {
 			testMySQLChaos(t, server.URL(), server)
 		})
 	}
+	t.Run("oceanbase", func(t *testing.T) {
+		t.Parallel()
+		front, err := oceanbase.Start(ownMySQL(t, withGTIDs...).URL())
+		must(t, err)
+		defer front.Close()
+		testMySQLChaos(t, front.URL(), nil)
+	})
 }
 
 func newMySQLPipeline(t *testing.T, server string) *pipeline {

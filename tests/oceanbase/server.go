@@ -92,9 +92,10 @@ func (s *Server) serve(ctx context.Context, socket net.Conn) {
 	defer socket.Close()
 	l := &link{Server: s, use: "DO 0"}
 	users := server.NewInMemoryAuthenticationHandler(wire.AUTH_NATIVE_PASSWORD)
-	err := users.AddUser(user, password)
+	greeter := server.NewServer(version, wire.DEFAULT_COLLATION_ID, wire.AUTH_NATIVE_PASSWORD, nil, nil)
+	err := errors.Join(users.AddUser(user, password), greeter.UnsetCapability(wire.CLIENT_DEPRECATE_EOF))
 	if err == nil {
-		l.front, err = server.NewServer(version, wire.DEFAULT_COLLATION_ID, wire.AUTH_NATIVE_PASSWORD, nil, nil).NewCustomizedConn(socket, users, l)
+		l.front, err = greeter.NewCustomizedConn(socket, users, l)
 	}
 	if err != nil {
 		return
@@ -103,7 +104,7 @@ func (s *Server) serve(ctx context.Context, socket net.Conn) {
 		return
 	}
 	defer l.back.Close()
-	for err = l.back.Exec(ctx, l.use); err == nil; {
+	for err = l.back.Exec(ctx, l.use, "SET NAMES utf8mb4, sql_mode = DEFAULT"); err == nil; {
 		var packet []byte
 		l.front.ResetSequence()
 		if packet, err = l.front.ReadPacket(); err != nil {
@@ -130,6 +131,8 @@ func (l *link) query(ctx context.Context, sql string) error {
 	switch at := asOf.FindStringSubmatch(sql); {
 	case lacked.MatchString(sql):
 		return wire.NewError(wire.ER_NOT_SUPPORTED_YET, "Not supported feature or function")
+	case sql == "START TRANSACTION": // a read locks no table
+		sql = "DO 0"
 	case at != nil:
 		return l.flashBack(ctx, at[1], asOf.ReplaceAllString(sql, ""))
 	case sql == "SELECT MAX(TS_VALUE) FROM oceanbase.V$OB_TIMESTAMP_SERVICE":

@@ -2,7 +2,9 @@ package binlog
 
 import (
 	"context"
+	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mysql"
+	"github.com/trailgate/trailgate/internal/session"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -95,9 +98,7 @@ func (s *stream) adoption(ctx context.Context, name trail.Name) (a home.Adoption
 	case isAbsent(err), mysql.Code(err) == wire.ER_TABLEACCESS_DENIED_ERROR:
 		err = nil
 	case err == nil:
-		if a.Table, err = s.conn.Table(ctx, name); err == nil {
-			a.At, err = s.End(ctx)
-		}
+		a, err = s.pinned(ctx, name)
 	}
 	if err != nil {
 		return a, err
@@ -105,7 +106,22 @@ func (s *stream) adoption(ctx context.Context, name trail.Name) (a home.Adoption
 	return a, s.conn.Exec(ctx, "ROLLBACK")
 }
 
-// pinning keeps a table from being altered until the transaction ends.
+// pinned reads the table again where no lock holds it still.
+func (s *stream) pinned(ctx context.Context, name trail.Name) (a home.Adoption, err error) {
+	if a.Table, err = s.conn.Table(ctx, name); err == nil {
+		a.At, err = s.End(ctx)
+	}
+	if err != nil || !s.conn.OceanBase {
+		return a, err
+	}
+	again, err := s.conn.Table(ctx, name)
+	if err == nil && !reflect.DeepEqual(a.Table, again) {
+		err = fmt.Errorf("%w: %s is being altered", session.ErrInterrupted, name)
+	}
+	return a, err
+}
+
+// pinning keeps a table of MySQL's from being altered until the transaction ends.
 func pinning(name trail.Name) string { return "SELECT 1 FROM " + mysql.Quoted(name) + " LIMIT 0" }
 
 func isAbsent(err error) bool {
