@@ -108,7 +108,7 @@ func obstacles(c *mysql.Conn, t *mysql.Table) (all []string) {
 	return all
 }
 
-// checkTarget also notes which of its tables the sync has not made.
+// checkTarget also notes which of its tables and foreign keys the sync has not made.
 func (m fromMySQL) checkTarget(ctx context.Context, p *plan) error {
 	version, err := m.target.version(ctx)
 	if err != nil {
@@ -118,6 +118,9 @@ func (m fromMySQL) checkTarget(ctx context.Context, p *plan) error {
 	m.Theirs = map[string]bool{}
 	for _, r := range s.all {
 		m.Theirs[tableKey(r.Name)] = true
+	}
+	if err == nil {
+		err = m.noteTheirKeys(ctx)
 	}
 	switch {
 	case err != nil:
@@ -131,6 +134,26 @@ func (m fromMySQL) checkTarget(ctx context.Context, p *plan) error {
 }
 
 func tableKey(name trail.Name) string { return dump.KeyOf(dump.Table, name.Schema, name.Table) }
+
+// referenceKey goes by a foreign key's columns, since the target's owner may have named it otherwise.
+func referenceKey(table trail.Name, columns []string) string {
+	return fmt.Sprintf("%s FOREIGN KEY %q", tableKey(table), columns)
+}
+
+func (m fromMySQL) noteTheirKeys(ctx context.Context) error {
+	return m.target.on(ctx, func(conn *pgx.Conn) error {
+		var table trail.Name
+		var columns []string
+		rows, _ := conn.Query(ctx, `
+			SELECT nspname, relname, ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (conkey) ORDER BY array_position(conkey, attnum))
+			FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE contype = 'f'`)
+		_, err := pgx.ForEachRow(rows, []any{&table.Schema, &table.Table, &columns}, func() error {
+			m.Theirs[referenceKey(table, columns)] = true
+			return nil
+		})
+		return err
+	})
+}
 
 func (m fromMySQL) uncopied(ctx context.Context) (notes []string, err error) {
 	if m.DataOnly {
@@ -199,13 +222,19 @@ func (m fromMySQL) onceSelected(context.Context) (func(catalog.Relation) bool, e
 	return func(r catalog.Relation) bool { return !m.Theirs[tableKey(r.Name)] }, nil
 }
 
-// eachForeignKey is for those of the tables that the sync has made. Their parents need not be selected.
+// eachForeignKey is for those that the target did not have beforehand. Their parents need not be selected.
+// A table that it had gets them too, since that may be from a sync that was given up.
 func (m fromMySQL) eachForeignKey(ctx context.Context, work func(conn *pgx.Conn, table trail.Name, f mysql.ForeignKey, name string) error) error {
 	return m.onTables(ctx, func(_ *mysql.Conn, tables []*mysql.Table) error {
 		return m.target.on(ctx, func(conn *pgx.Conn) (err error) {
 			for _, t := range tables {
-				for i := 0; i < len(t.Foreign) && err == nil && !m.Theirs[tableKey(t.Name)]; i++ {
-					err = work(conn, t.Name, t.Foreign[i], session.Identifier(mysql.Within(t.Name.Table, t.Foreign[i].Name)))
+				if m.DataOnly && m.Theirs[tableKey(t.Name)] {
+					continue
+				}
+				for _, f := range t.Foreign {
+					if err == nil && !m.Theirs[referenceKey(t.Name, f.Columns)] {
+						err = work(conn, t.Name, f, session.Identifier(mysql.Within(t.Name.Table, f.Name)))
+					}
 				}
 			}
 			return err
