@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/internal/ops"
 	"github.com/trailgate/trailgate/internal/session"
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -84,7 +86,18 @@ func (m fromMySQL) checkTables(ctx context.Context, p *plan) error {
 		for _, t := range tables {
 			p.bytes += standings[t.Name].Bytes + standings[t.Name].IndexBytes
 			faults = append(faults, obstacles(c, t)...)
+			// The catalog leaves out the columns that the user may not read, so no comparison would miss them.
+			if _, err := c.Rows(ctx, "SELECT * FROM "+mysql.Quoted(t.Name)+" LIMIT 0"); mysql.Code(err) == wire.ER_TABLEACCESS_DENIED_ERROR || mysql.Code(err) == wire.ER_COLUMNACCESS_DENIED_ERROR {
+				faults = append(faults, fmt.Sprintf("its user may not read all columns of %s: grant SELECT on the whole table, or leave it out with --exclude", t.Name))
+			} else if err != nil {
+				return err
+			}
 		}
+		if err != nil {
+			return err
+		}
+		lacking, err := m.lackingRights(ctx, c, p.scope)
+		warnings = append(warnings, lacking...)
 		return err
 	})
 	if len(faults) > 0 {
@@ -97,8 +110,49 @@ func (m fromMySQL) checkTables(ctx context.Context, p *plan) error {
 	return err
 }
 
+// lackingRights notes what would otherwise show only much later, or never. It does not work out which
+// tables a grant covers, so it tells only of the privileges that the user has nowhere.
+func (m fromMySQL) lackingRights(ctx context.Context, c *mysql.Conn, s scope) (notes []string, err error) {
+	rows, err := c.Rows(ctx, "SHOW GRANTS")
+	if err != nil {
+		return nil, err
+	}
+	has := func(privilege, on string) bool {
+		grant := regexp.MustCompile(`^GRANT (.*, ?)?(ALL PRIVILEGES|` + privilege + `)(,.*)? ON ` + regexp.QuoteMeta(on))
+		return slices.ContainsFunc(rows, func(row []string) bool { return grant.MatchString(row[0]) })
+	}
+	seesAll := has("SELECT", "*.*")
+	if !seesAll && slices.ContainsFunc(s.Rules, func(r paramfile.Rule) bool { return takesAnyDatabase(r.Source) }) {
+		notes = append(notes, "The source's user may not read all databases, and a change to a selected table that it cannot see stops the sync. Name the databases in --from or --tables, or grant SELECT ON *.*.")
+	}
+	if !has("LOCK TABLES", "") {
+		notes = append(notes, "The source's user lacks LOCK TABLES, which the cutover needs.")
+	}
+	if !m.DataOnly && (!has("TRIGGER", "") || !has("EVENT", "") || !seesAll && !has("SHOW_ROUTINE", "")) {
+		notes = append(notes, "The target gets no triggers, routines or events, and the source's user may not list all of them: look for them yourself.")
+	}
+	return notes, nil
+}
+
+// takesAnyDatabase tries a name that no database can have.
+func takesAnyDatabase(p paramfile.Pattern) bool {
+	schema, table := p.Expand("\x00", "")
+	return schema == "\x00" && p.Match(schema, table)
+}
+
+// systemColumns are in each of PostgreSQL's tables.
+var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
+
 // obstacles are those that an Extract with a file of its own could get around.
 func obstacles(c *mysql.Conn, t *mysql.Table) (all []string) {
+	if strings.HasPrefix(t.Name.Schema, "pg_") {
+		all = append(all, fmt.Sprintf("%s cannot be made in PostgreSQL, which keeps the schemas that begin with pg_ for itself: move it to another database, or leave it out with --exclude", t.Name))
+	}
+	for _, column := range t.Columns {
+		if slices.Contains(systemColumns, column.Name) {
+			all = append(all, fmt.Sprintf("in %s, the column %s has the name of one of PostgreSQL's own: rename it, or leave the table out with --exclude", t.Name, column.Name))
+		}
+	}
 	if i := slices.IndexFunc(t.Foreign, mysql.ForeignKey.Acts); i >= 0 && c.Cascades != mysql.Reload {
 		all = append(all, fmt.Sprintf("MySQL does not log what the foreign key %s does to %s: add cascades=reload to --from, which loads the table again whenever that may have happened", t.Foreign[i].Name, t.Name))
 	}
