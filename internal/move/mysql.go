@@ -242,6 +242,38 @@ func (m fromMySQL) register(ctx context.Context) error {
 
 func (fromMySQL) createTables(context.Context) (ops.Begin, error) { return ops.Begin{}, nil }
 
+// prepare lets the target's columns take the NULLs of zero_dates=null. They may have been made before that was given.
+func (m fromMySQL) prepare(ctx context.Context) error {
+	if a, err := mysql.ParseAddress(m.source.place); err != nil || a.ZeroDates != mysql.ToNull || m.DataOnly {
+		return err
+	}
+	return m.onTables(ctx, func(c *mysql.Conn, tables []*mysql.Table) error {
+		return m.target.on(ctx, func(conn *pgx.Conn) error {
+			for _, t := range tables {
+				for i, column := range c.Layout(t).Columns {
+					if column.NotNull || !t.Columns[i].NotNull {
+						continue
+					}
+					if err := allowNull(ctx, conn, t.Name, column.Name); err != nil {
+						return fmt.Errorf("%s of %s cannot be made to take the NULLs of zero_dates=null: %w. Drop its NOT NULL yourself, or give zero_dates=min", column.Name, t.Name, err)
+					}
+				}
+			}
+			return nil
+		})
+	})
+}
+
+// allowNull takes no lock on a table that has no need of it.
+func allowNull(ctx context.Context, conn *pgx.Conn, table trail.Name, column string) error {
+	var refuses bool
+	err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = $2 AND attnotnull)`, session.Table(table), column).Scan(&refuses)
+	if refuses {
+		_, err = conn.Exec(ctx, fmt.Sprintf("ALTER TABLE %s ALTER %s DROP NOT NULL", session.Table(table), session.Identifier(column)))
+	}
+	return err
+}
+
 func (m fromMySQL) readSequences(ctx context.Context) (all []sequence, err error) {
 	err = m.onTables(ctx, func(c *mysql.Conn, tables []*mysql.Table) error {
 		counters, err := c.Counters(ctx, tables)

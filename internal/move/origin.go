@@ -17,6 +17,8 @@ type origin interface {
 	register(context.Context) error
 	// createTables makes those that the load will not, and returns where the Extract is to begin.
 	createTables(context.Context) (ops.Begin, error)
+	// prepare is for each run, before the groups start.
+	prepare(context.Context) error
 
 	// readSequences returns them with their states.
 	readSequences(context.Context) ([]sequence, error)
@@ -34,6 +36,8 @@ type origin interface {
 
 // fromPostgres is the origin for PostgreSQL and YugabyteDB.
 type fromPostgres struct{ *mover }
+
+func (fromPostgres) prepare(context.Context) error { return nil }
 
 func (m *mover) origin() origin {
 	if m.source.isMySQL() {

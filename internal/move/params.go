@@ -142,6 +142,27 @@ func (m *mover) changeLimits(ctx context.Context, given Limits) error {
 	return cmp.Or(m.save(), m.stop(ctx, m.extract()))
 }
 
+// changeOptions takes up those of the source's address. The Extract reads them only when it starts.
+func (m *mover) changeOptions(ctx context.Context) error {
+	if m.source.place == m.From {
+		return nil
+	}
+	path, before, now := m.Home.ParamsPath(m.extract().Name), []byte(session.Literal(m.From)), []byte(session.Literal(m.source.place))
+	switch text, err := os.ReadFile(path); {
+	case errors.Is(err, fs.ErrNotExist), bytes.Contains(text, now):
+	case err != nil:
+		return err
+	case !bytes.Contains(text, before):
+		return fmt.Errorf("%s has been edited: give its SOURCEDB the same address as --from", path)
+	default:
+		if err := home.Replace(path, bytes.Replace(text, before, now, 1), 0o600); err != nil {
+			return err
+		}
+	}
+	m.From = m.source.place
+	return cmp.Or(m.stop(ctx, m.extract()), m.save())
+}
+
 // chooseName takes the first that the home has no files of, and the target no checkpoint. Either
 // may be from a sync that was given up, and the latter from one that brings other tables.
 func (m *mover) chooseName(ctx context.Context, stem string) error {

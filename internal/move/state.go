@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/syntax"
 )
 
@@ -59,6 +60,15 @@ type choice struct {
 	Excludes []string `json:"excludes,omitempty"`
 	NoOwner  bool     `json:"no_owner,omitempty"`
 	DataOnly bool     `json:"data_only,omitempty"`
+}
+
+// resumes lets the options in a MySQL address differ, since the Extract asks for them only when it meets a value that needs one.
+func (c choice) resumes(earlier choice) bool {
+	if login.IsMySQL(c.From) {
+		c.From, _, _ = strings.Cut(c.From, "?")
+		earlier.From, _, _ = strings.Cut(earlier.From, "?")
+	}
+	return c.flags() == earlier.flags()
 }
 
 // flags spells the choice as it is typed.

@@ -75,12 +75,12 @@ func open(ctx context.Context, env Environment, o Options) (*mover, error) {
 	}
 	if !s.isOpen() {
 		s = &state{choice: c, Limits: o.Limits, Replace: o.Replace, Copied: map[string]string{}}
-	} else if c.flags() != s.flags() {
+	} else if !c.resumes(s.choice) {
 		return nil, fmt.Errorf("home %s has another sync, with %s. %s resumes that, and %s removes it; or give another --home",
 			env.Home, s.flags(), env.command("sync"), env.command("sync --abandon"))
 	}
 	m := newMover(env, s)
-	if m.source.password, m.target.password = source.password, target.password; s.Step == "" {
+	if m.source.place, m.source.password, m.target.password = source.place, source.password, target.password; s.Step == "" {
 		return m, m.chooseName(ctx, "move")
 	}
 	return m, m.recallPasswords()
@@ -96,13 +96,17 @@ func (o Options) choice() (source, target end, c choice, err error) {
 	if err != nil {
 		return source, target, c, fmt.Errorf("--to: %w", err)
 	}
+	a, _ := mysql.ParseAddress(source.place) // it is zero for PostgreSQL
+	if a.Cascades == mysql.ByTarget {
+		return source, target, c, errors.New("--from: the target gets its foreign keys only at the cutover, so they cannot cascade before it: give cascades=reload")
+	}
 	c = choice{From: source.place, To: target.place, NoOwner: o.NoOwner, DataOnly: o.DataOnly}
 	if c.Tables, err = spell(o.Tables); err == nil {
 		c.Excludes, err = spell(o.Excludes)
 	}
 	if len(c.Tables) == 0 {
 		c.Tables = []string{"*.*"}
-		if a, other := mysql.ParseAddress(source.place); other == nil && a.Database != "" {
+		if a.Database != "" {
 			c.Tables[0] = mapping.Exactly(a.Database) + ".*"
 		}
 	}
@@ -129,7 +133,7 @@ func (m *mover) sync(ctx context.Context, o Options, p *plan, l locks) (err erro
 			return err
 		}
 	}
-	if err := m.load(ctx); err != nil {
+	if err := inOrder(ctx, m.origin().prepare, m.load); err != nil {
 		return err
 	}
 	if m.Step == built && !o.NoCompare {
@@ -157,7 +161,7 @@ func (m *mover) resume(ctx context.Context, o Options) (*plan, error) {
 			return nil, err
 		}
 	}
-	if err := inOrder(ctx, m.storePasswords, m.findPrograms, m.reopen); err != nil {
+	if err := inOrder(ctx, m.storePasswords, m.findPrograms, m.reopen, m.changeOptions); err != nil {
 		return nil, err
 	}
 	if err := m.changeLimits(ctx, o.Limits); err != nil || m.Step != planned {
