@@ -49,7 +49,7 @@ func (c *compareCommand) Validate() error {
 
 func (c *compareCommand) Run(ctx context.Context, env environment) error {
 	opts := compare.Options{
-		From: c.From, To: c.To, Exact: c.Exact, Show: c.Show, Workers: c.Workers, FetchSize: orZero(c.FetchSize), ParallelQuery: orZero(c.ParallelQuery),
+		From: withMySQLPassword(c.From), To: c.To, Exact: c.Exact, Show: c.Show, Workers: c.Workers, FetchSize: orZero(c.FetchSize), ParallelQuery: orZero(c.ParallelQuery),
 		Repair: c.Repair, DryRun: c.DryRun, Force: c.Force, BatchSize: orZero(c.BatchSize),
 	}
 	if c.Extra != "report" {

@@ -9,8 +9,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/trailgate/trailgate/internal/home"
+	"github.com/trailgate/trailgate/internal/login"
 	"github.com/trailgate/trailgate/internal/move"
 	"github.com/trailgate/trailgate/internal/move/progress"
+	"github.com/trailgate/trailgate/internal/mysql"
 	"github.com/trailgate/trailgate/paramfile"
 )
 
@@ -57,11 +59,19 @@ func (c syncCommand) Run(ctx context.Context, env environment) error {
 			return move.Abandon(ctx, env)
 		}
 		return move.Sync(ctx, env, move.Options{
-			From: c.From, To: c.To, Tables: unwrapped(c.Tables), Excludes: unwrapped(c.Exclude), Replace: c.Replace, NoOwner: c.NoOwner, DataOnly: c.DataOnly,
+			From: withMySQLPassword(c.From), To: c.To, Tables: unwrapped(c.Tables), Excludes: unwrapped(c.Exclude), Replace: c.Replace, NoOwner: c.NoOwner, DataOnly: c.DataOnly,
 			Limits: move.Limits{Workers: orZero(c.Workers), MegabytesPerSecond: orZero(c.MaxMBPerS), TrailMegabytes: orZero(c.MaxTrailMB)},
 			Once:   c.Once, DryRun: c.DryRun, NoCompare: c.NoCompare,
 		})
 	})
+}
+
+// withMySQLPassword keeps one off the command line, which others can see. PostgreSQL's driver reads its own variable.
+func withMySQLPassword(address string) string {
+	if a, other := mysql.ParseAddress(address); other != nil || a.Password != "" {
+		return address
+	}
+	return login.With(address, "", os.Getenv("MYSQL_PWD"))
 }
 
 func unwrapped(patterns []pattern) (all []paramfile.Pattern) {
