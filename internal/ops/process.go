@@ -194,13 +194,7 @@ func (a Admin) AtLogEnd(ctx context.Context, g Group) (bool, error) {
 	if !a.captures(g) {
 		return false, fmt.Errorf("LOGEND is for an Extract on a database; for %s, use LAG", g)
 	}
-	var end uint64
-	err := a.onSource(ctx, g, func(ctx context.Context, conn *pgx.Conn) (err error) {
-		if !session.VersionOf(conn).IsYugabyte() {
-			end, err = catalog.LogEnd(ctx, conn)
-		}
-		return err
-	})
+	end, err := a.logEnd(ctx, g)
 	for begun := time.Now(); err == nil && time.Since(begun) < glance; time.Sleep(poll) {
 		var reply control.Reply
 		reply, err = a.Send(ctx, g, control.Request{Verb: control.GetStatus})
@@ -209,4 +203,19 @@ func (a Admin) AtLogEnd(ctx context.Context, g Group) (bool, error) {
 		}
 	}
 	return false, err
+}
+
+// logEnd is zero if the source cannot tell.
+func (a Admin) logEnd(ctx context.Context, g Group) (end uint64, err error) {
+	if a.ReadsBinlog(g.Name) {
+		point, err := a.sourceEnd(ctx, g)
+		return point.LSN, err
+	}
+	err = a.onSource(ctx, g, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		if !session.VersionOf(conn).IsYugabyte() {
+			end, err = catalog.LogEnd(ctx, conn)
+		}
+		return err
+	})
+	return end, err
 }
