@@ -122,7 +122,7 @@ func (m fromMySQL) lackingRights(ctx context.Context, c *mysql.Conn, s scope) (n
 		return slices.ContainsFunc(rows, func(row []string) bool { return grant.MatchString(row[0]) })
 	}
 	seesAll := has("SELECT", "*.*")
-	if !seesAll && slices.ContainsFunc(s.Rules, func(r paramfile.Rule) bool { return takesAnyDatabase(r.Source) }) {
+	if !seesAll && slices.ContainsFunc(s.Rules, takesManyDatabases) {
 		notes = append(notes, "The source's user may not read all databases, and a change to a selected table that it cannot see stops the sync. Name the databases in --from or --tables, or grant SELECT ON *.*.")
 	}
 	if !has("LOCK TABLES", "") {
@@ -134,10 +134,10 @@ func (m fromMySQL) lackingRights(ctx context.Context, c *mysql.Conn, s scope) (n
 	return notes, nil
 }
 
-// takesAnyDatabase tries a name that no database can have.
-func takesAnyDatabase(p paramfile.Pattern) bool {
-	schema, table := p.Expand("\x00", "")
-	return schema == "\x00" && p.Match(schema, table)
+func takesManyDatabases(r paramfile.Rule) bool {
+	const star = "\x00" // no name holds it
+	databases, _ := r.Source.Expand(star, "")
+	return strings.Contains(databases, star)
 }
 
 // systemColumns are in each of PostgreSQL's tables.
