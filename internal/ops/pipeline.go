@@ -34,6 +34,9 @@ type Connection struct {
 
 // split leaves the password only in its own field.
 func (c Connection) split() (Connection, error) {
+	if login.IsMySQL(strings.TrimSpace(c.Address)) {
+		return Connection{}, errors.New("only PostgreSQL and YugabyteDB can be set up here: for a source that is MySQL or OceanBase, use trailgate sync or the admin client")
+	}
 	place, password, err := session.SplitPassword(strings.TrimSpace(c.Address))
 	if err == nil && syntax.Masked(place) != place {
 		err = errors.New("the address holds a second secret, such as sslpassword: put that into pg_service.conf, and name the service")

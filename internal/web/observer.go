@@ -121,7 +121,7 @@ func (o *observer) look(ctx context.Context) (all []Group, orphans []ops.Health,
 	all = []Group{}
 	for _, h := range o.admin.Glance(ctx, groups) {
 		g := examined.groups[h.Group]
-		h.Slot, h.Warnings = g.Slot, append(h.Warnings, g.Warnings...)
+		h.Slot, h.Binlog, h.Warnings = g.Slot, g.Binlog, append(h.Warnings, g.Warnings...)
 		for i := range min(len(h.Trails), len(g.Trails)) {
 			if h.Trails[i].Disk = g.Trails[i].Disk; h.Trails[i].Delivered != nil && g.Trails[i].Delivered != nil {
 				h.Trails[i].Delivered.Waiting = g.Trails[i].Delivered.Waiting

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -239,4 +240,29 @@ func TestReferencePageDescribesTheAPI(t *testing.T) {
 		t.Fatal(err)
 	}
 	doctest.File(t, "../../docs/openapi.json", string(text)+"\n")
+}
+
+func TestAnExtractOnABinlogShowsWhatItNeedsOfThat(t *testing.T) {
+	s := newServer(t)
+	if _, err := s.Admin.AddExtract(t.Context(), "emy", ops.Begin{}, home.Setup{}, nil); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"dirchk/emy.reg", "dirchk/emy.his"} {
+		data, err := os.ReadFile("../home/testdata/v1/" + name)
+		if err = cmp.Or(err, home.Replace(s.Admin.Home.Path(name), data, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for route, text := range map[string]string{"GET /api/groups/emy": `"binlog":`, "GET /groups/emy": "needed from "} {
+		if body := want(t, http.StatusOK, s, route, "", "Authorization", "Bearer "+own).Body.String(); !strings.Contains(body, text) {
+			t.Errorf("%s lacks %q: %s", route, text, body)
+		}
+	}
+}
+
+func TestANewPipelineFromMySQLIsToldWhereToGo(t *testing.T) {
+	answer := send(newServer(t), "POST /api/databases/tables", `{"address": "mysql://u@127.0.0.1:1/shop"}`, "Authorization", "Bearer "+own, "Content-Type", "application/json")
+	if !strings.Contains(answer.Body.String(), "use trailgate sync or the admin client") {
+		t.Errorf("got %d %s", answer.Code, answer.Body)
+	}
 }
