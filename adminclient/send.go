@@ -39,7 +39,7 @@ func send(wanted rule.Groups, label string, request control.Request, show func(*
 func readSend(args *syntax.Args) action {
 	wanted := readGroups(args)
 	if args.Accept("SHOWTRANS") {
-		refuse(args, "the source holds open transactions, and its view pg_stat_activity shows them")
+		refuse(args, "the source holds open transactions, and its view pg_stat_activity shows them or, on MySQL, information_schema.INNODB_TRX")
 	}
 	verb := args.Choice("STATUS", "GETLAG", "LOGEND", "PARAMS", "REPORT", "SET", "RESET", "SUSPEND", "RESUME", "TRACE", "ROLLOVER",
 		"HANDLECOLLISIONS", "NOHANDLECOLLISIONS", "STOP", "FORCESTOP")

@@ -17,7 +17,7 @@ import (
 )
 
 type syncCommand struct {
-	From       string    `placeholder:"URL" help:"The source. Without --from and --to, the home's sync is resumed."`
+	From       string    `placeholder:"URL" help:"The source: postgres://, mysql:// or oceanbase://. Without --from and --to, the home's sync is resumed."`
 	To         string    `placeholder:"URL" help:"The target: a database that exists, and has none of the rows."`
 	Tables     []pattern `sep:"none" placeholder:"PATTERN" help:"Copy only these tables, such as public.* or shop.orders, and what they need."`
 	Exclude    []pattern `sep:"none" placeholder:"PATTERN" help:"Leave out these tables, views or sequences."`
@@ -28,7 +28,7 @@ type syncCommand struct {
 	MaxMBPerS  *int      `name:"max-mb-per-sec" placeholder:"N" help:"Load at most so many megabytes a second."`
 	MaxTrailMB *int      `name:"max-trail-mb" placeholder:"N" help:"Pause the Extract while its trail has about so many megabytes."`
 	NoCompare  bool      `help:"Leave the comparing to the cutover."`
-	Once       bool      `help:"Exit when the target has caught up. The source keeps the slot."`
+	Once       bool      `help:"Exit when the target has caught up. A PostgreSQL source keeps the slot."`
 	DryRun     bool      `help:"Make the checks, show what would be changed, and exit."`
 	Abandon    bool      `help:"Remove the home's sync, and all that it has on the source."`
 }
