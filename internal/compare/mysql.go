@@ -68,6 +68,9 @@ func (f *feed) describeMySQL(ctx context.Context, w *worker) error {
 		if f.mysql.Unknown != "" {
 			return errors.New(f.mysql.Unknown)
 		}
+		if err := conn.CheckWhole(ctx, f.source.Name); err != nil {
+			return err
+		}
 		f.layout, f.table = conn.Layout(f.mysql), &catalog.Table{Relation: f.source}
 		for _, c := range f.layout.Columns {
 			f.table.Columns = append(f.table.Columns, catalog.Column{Name: c.Name, Type: c.Type, Bounded: c.Type, Unbounded: c.Type, NotNull: c.NotNull})

@@ -86,12 +86,6 @@ func (m fromMySQL) checkTables(ctx context.Context, p *plan) error {
 		for _, t := range tables {
 			p.bytes += standings[t.Name].Bytes + standings[t.Name].IndexBytes
 			faults = append(faults, obstacles(c, t)...)
-			// The catalog leaves out the columns that the user may not read, so no comparison would miss them.
-			if _, err := c.Rows(ctx, "SELECT * FROM "+mysql.Quoted(t.Name)+" LIMIT 0"); mysql.Code(err) == wire.ER_TABLEACCESS_DENIED_ERROR || mysql.Code(err) == wire.ER_COLUMNACCESS_DENIED_ERROR {
-				faults = append(faults, fmt.Sprintf("its user may not read all columns of %s: grant SELECT on the whole table, or leave it out with --exclude", t.Name))
-			} else if err != nil {
-				return err
-			}
 		}
 		if err != nil {
 			return err

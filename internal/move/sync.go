@@ -100,6 +100,9 @@ func (o Options) choice() (source, target end, c choice, err error) {
 	if a.Cascades == mysql.ByTarget {
 		return source, target, c, errors.New("--from: the target gets its foreign keys only at the cutover, so they cannot cascade before it: give cascades=reload")
 	}
+	if o.NoOwner && source.isMySQL() {
+		return source, target, c, errors.New("MySQL's users and grants are never copied: leave out --no-owner")
+	}
 	c = choice{From: source.place, To: target.place, NoOwner: o.NoOwner, DataOnly: o.DataOnly}
 	if c.Tables, err = spell(o.Tables); err == nil {
 		c.Excludes, err = spell(o.Excludes)

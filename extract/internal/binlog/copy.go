@@ -81,6 +81,9 @@ func (c *copier) hold(ctx context.Context, name trail.Name) (t *mysql.Table, err
 	if err = c.Exec(ctx, pinning(name)); err == nil {
 		t, err = c.Table(ctx, name)
 	}
+	if err == nil {
+		err = c.CheckWhole(ctx, name)
+	}
 	if err != nil && !isAbsent(err) {
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func (g Registrar) Register(ctx context.Context, params *paramfile.File, start S
 }
 
 func (g Registrar) check(ctx context.Context, c *mysql.Conn, selection mapping.Selection, now *mysql.Catalog) error {
-	faults := []error{checkLog(ctx, c, selection, now)}
+	faults := []error{checkLog(ctx, c, selection, now), checkWhole(ctx, c, selected(selection, now))}
 	for _, f := range slices.Concat(checkSettings(c), checkTables(c, selection, now)) {
 		if f.Warning {
 			g.Log.Warn(f.Message)

@@ -134,8 +134,12 @@ func (s *stream) checkRows(op trail.Op, err error) error {
 // giveUpRows assumes the worst of those that cannot be read.
 func (s *stream) giveUpRows(op trail.Op, cause error) {
 	b := s.reading
+	how := source.Spoiled{Table: b.name, Cause: cause}
+	if _, unfit := errors.AsType[*mysql.Unfit](cause); unfit {
+		how.Advice = fmt.Sprintf("If the source no longer has that value, RELOAD TABLE %s gets past it", b.name)
+	}
 	if b.wanted {
-		s.spoil(b.name, cause)
+		s.spoilAs(how)
 	}
 	for i := range b.cascades {
 		if b.cascades[i].op == op {

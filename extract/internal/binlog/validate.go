@@ -45,7 +45,15 @@ func (Kind) Validate(ctx context.Context, params *paramfile.File, reg home.Regis
 	if params.Running.Load.Snapshot {
 		all = append(all, finding.In(checkLoadable(ctx, c, selected(selection, now)))...)
 	}
-	return append(all, checkTables(c, selection, now)...), layouts, nil
+	return slices.Concat(all, finding.In(checkWhole(ctx, c, selected(selection, now))), checkTables(c, selection, now)), layouts, nil
+}
+
+func checkWhole(ctx context.Context, c *mysql.Conn, tables []*mysql.Table) error {
+	faults := make([]error, len(tables))
+	for i, t := range tables {
+		faults[i] = c.CheckWhole(ctx, t.Name)
+	}
+	return errors.Join(faults...)
 }
 
 // lacking says what to grant, if that is what an error is about.
