@@ -72,7 +72,10 @@ func (c *copier) Open(ctx context.Context, t *load.Table) (parts []string, err e
 	}
 	c.describe(t, table, from)
 	parts, err = c.split(ctx, t, table, from, reading.SplitColumn)
-	return parts, staleOr(err)
+	if err != nil {
+		return nil, c.unlessAltered(ctx, t.Name, err)
+	}
+	return parts, nil
 }
 
 // hold returns a table that stays as it is. If it has been altered since the snapshot, the stream has said so by then.
@@ -194,10 +197,25 @@ func (c *copier) Read(ctx context.Context, t *load.Table, part string, take func
 	if stale && err == nil {
 		return load.ErrStale
 	}
-	if c.OceanBase && err == nil && c.snapshot.before.Table(t.Name) != nil { // no lock has kept it from being altered
-		_, err = c.hold(ctx, t.Name)
+	return c.unlessAltered(ctx, t.Name, err)
+}
+
+// unlessAltered returns a query's outcome, or ErrStale. In OceanBase no lock keeps a table as it was
+// described, so a change to it may be behind any error, and may have spoiled a result that had none.
+func (c *copier) unlessAltered(ctx context.Context, name trail.Name, outcome error) error {
+	if !c.OceanBase || c.snapshot.before.Table(name) == nil || ctx.Err() != nil {
+		return staleOr(outcome)
 	}
-	return staleOr(err)
+	conn, err := c.Another(ctx) // an error may have closed its own
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	now, err := conn.Table(ctx, name)
+	if err == nil && !reflect.DeepEqual(now, c.snapshot.before.Table(name)) {
+		return load.ErrStale
+	}
+	return cmp.Or(err, staleOr(outcome))
 }
 
 func staleOr(err error) error {
