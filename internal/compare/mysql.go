@@ -82,13 +82,7 @@ func (f *feed) describeMySQL(ctx context.Context, w *worker) error {
 // readMySQL visits what unmapped selects.
 func readMySQL(ctx context.Context, w *worker, r relation, visit visitor) error {
 	f := r.feed
-	list := make([]string, len(f.mysql.Columns))
-	for i, c := range f.mysql.Columns {
-		if list[i] = "NULL"; f.reads(c.Name) {
-			list[i] = c.Selected()
-		}
-	}
-	sql := fmt.Sprintf("SELECT %s FROM %s WHERE (\n%s\n) AND %s", strings.Join(list, ", "), mysql.Quoted(f.mysql.Name), cmp.Or(f.predicate, "true"), cmp.Or(r.part, "true"))
+	sql := fmt.Sprintf("SELECT %s FROM %s WHERE (\n%s\n) AND %s", f.mysql.SelectList(f.reads), mysql.Quoted(f.mysql.Name), cmp.Or(f.predicate, "true"), cmp.Or(r.part, "true"))
 	var refused error
 	versioned := [][]byte{{}}
 	err := w.onMySQL(ctx, func(conn *mysql.Conn) error {

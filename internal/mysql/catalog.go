@@ -139,10 +139,10 @@ func (c *Conn) Table(ctx context.Context, name trail.Name) (*Table, error) {
 // CheckWhole refuses a table of which the user may read only some columns: the catalog leaves out the others, so nothing would miss them.
 func (c *Conn) CheckWhole(ctx context.Context, name trail.Name) error {
 	err := c.Exec(ctx, "SELECT * FROM "+Quoted(name)+" LIMIT 0")
-	switch Code(err) {
-	case wire.ER_TABLEACCESS_DENIED_ERROR, wire.ER_COLUMNACCESS_DENIED_ERROR:
+	switch code := Code(err); {
+	case code == wire.ER_TABLEACCESS_DENIED_ERROR, code == wire.ER_COLUMNACCESS_DENIED_ERROR:
 		return fmt.Errorf("the user may not read all columns of %s: grant SELECT on the whole table, or leave it out with TABLEEXCLUDE", name)
-	case wire.ER_NO_SUCH_TABLE, wire.ER_BAD_DB_ERROR: // it has just been dropped
+	case IsAbsent(err): // it has just been dropped
 		return nil
 	}
 	return err

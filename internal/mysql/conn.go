@@ -137,6 +137,11 @@ func Code(err error) uint16 {
 // IsDenied reports whether the server has refused a login.
 func IsDenied(err error) bool { return Code(err) == wire.ER_ACCESS_DENIED_ERROR }
 
+// IsAbsent reports whether it has no such table.
+func IsAbsent(err error) bool {
+	return Code(err) == wire.ER_NO_SUCH_TABLE || Code(err) == wire.ER_BAD_DB_ERROR
+}
+
 // passing are the server's errors that a new connection may not meet.
 var passing = []uint16{
 	wire.ER_CON_COUNT_ERROR, wire.ER_SERVER_SHUTDOWN, wire.ER_LOCK_WAIT_TIMEOUT, wire.ER_LOCK_DEADLOCK, wire.ER_QUERY_INTERRUPTED,

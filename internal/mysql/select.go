@@ -14,8 +14,8 @@ import (
 	"github.com/trailgate/trailgate/trail"
 )
 
-// Selected is the expression that gives a column's exact value. A FLOAT is printed with only six digits, and a TIMESTAMP's local time may be ambiguous.
-func (c Column) Selected() string {
+// selected is the expression that gives a column's exact value. A FLOAT is printed with only six digits, and a TIMESTAMP's local time may be ambiguous.
+func (c Column) selected() string {
 	switch name := Identifier(c.Name); {
 	case c.Family() == Floats:
 		return name + " * 1e0"
@@ -26,7 +26,18 @@ func (c Column) Selected() string {
 	}
 }
 
-// Read runs a query whose columns are those that Selected gives for a table's, or NULL, and hands over each row in the
+// SelectList has NULL in the place of each column that is not to be read.
+func (t *Table) SelectList(reads func(column string) bool) string {
+	list := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		if list[i] = "NULL"; reads(c.Name) {
+			list[i] = c.selected()
+		}
+	}
+	return strings.Join(list, ", ")
+}
+
+// Read runs a query that has a table's SelectList, and hands over each row in the
 // trail's forms. A row comes with the first Unfit among its values, which then stand as they can be shown.
 func (c *Conn) Read(ctx context.Context, v *Values, t *Table, sql string, take func(row [][]byte, fault error) error) error {
 	forms, ends, text := v.Forms(t), make([]int, len(t.Columns)), make([]byte, 0, 1024)

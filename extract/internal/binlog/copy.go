@@ -8,7 +8,6 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	wire "github.com/go-mysql-org/go-mysql/mysql"
@@ -87,7 +86,7 @@ func (c *copier) hold(ctx context.Context, name trail.Name) (t *mysql.Table, err
 	if err == nil {
 		err = c.CheckWhole(ctx, name)
 	}
-	if err != nil && !isAbsent(err) {
+	if err != nil && !mysql.IsAbsent(err) {
 		return nil, err
 	}
 	if c.OceanBase && !reflect.DeepEqual(t, s.before.Table(name)) {
@@ -119,13 +118,11 @@ func (c *copier) describe(t *load.Table, table *mysql.Table, from string) {
 	if t.Layout.Loaded = true; c.Define {
 		t.Definitions = []*trail.Definition{c.Definition(table)}
 	}
-	matches, list := c.Selection.Matches(t.Name, nil), make([]string, len(table.Columns))
-	for i, column := range table.Columns {
-		if list[i] = "NULL"; slices.ContainsFunc(matches, func(m mapping.Match) bool { return mapping.MayRead(m.Rule, column.Name) }) {
-			list[i] = column.Selected()
-		}
-	}
-	t.Query = "SELECT " + strings.Join(list, ", ") + " FROM " + from
+	matches := c.Selection.Matches(t.Name, nil)
+	list := table.SelectList(func(column string) bool {
+		return slices.ContainsFunc(matches, func(m mapping.Match) bool { return mapping.MayRead(m.Rule, column) })
+	})
+	t.Query = "SELECT " + list + " FROM " + from
 	d := &c.snapshot.described
 	d.Lock()
 	defer d.Unlock()

@@ -95,7 +95,7 @@ func (s *stream) adopt(ctx context.Context, names ...trail.Name) error {
 // adoption has no table if there is none to be seen.
 func (s *stream) adoption(ctx context.Context, name trail.Name) (a home.Adoption, err error) {
 	switch err = s.conn.Exec(ctx, "SET lock_wait_timeout = 10", "START TRANSACTION", pinning(name)); {
-	case isAbsent(err), mysql.Code(err) == wire.ER_TABLEACCESS_DENIED_ERROR:
+	case mysql.IsAbsent(err), mysql.Code(err) == wire.ER_TABLEACCESS_DENIED_ERROR:
 		err = nil
 	case err == nil:
 		a, err = s.pinned(ctx, name)
@@ -123,10 +123,6 @@ func (s *stream) pinned(ctx context.Context, name trail.Name) (a home.Adoption, 
 
 // pinning keeps a table of MySQL's from being altered until the transaction ends.
 func pinning(name trail.Name) string { return "SELECT 1 FROM " + mysql.Quoted(name) + " LIMIT 0" }
-
-func isAbsent(err error) bool {
-	return mysql.Code(err) == wire.ER_NO_SUCH_TABLE || mysql.Code(err) == wire.ER_BAD_DB_ERROR
-}
 
 // takeAdoptions comes between transactions, when the next one's time is known.
 func (s *stream) takeAdoptions() {

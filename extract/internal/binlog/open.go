@@ -75,7 +75,7 @@ func checkContinues(c *mysql.Conn, reg home.Registration, from, end *place) erro
 		return fmt.Errorf("%w: it lacks some of the transactions that the Extract has read (%s): it is a replica that is behind, or of another group", session.ErrInterrupted, from.set)
 	case from.ByGTID && !end.set.Contain(from.set), !from.ByGTID && end.lsn() < from.lsn():
 		return fmt.Errorf("its binlog ends at %s, and the Extract has read up to %s: the log has been reset, or has lost its end in a crash. Register the Extract again, and load its tables", end.stored(), from.stored())
-	case c.Settings["log_slave_updates"] == "OFF" && !same, c.Settings["log_replica_updates"] == "OFF" && !same:
+	case !same && !logsUpdates(c):
 		return errUnlogged
 	}
 	return nil
@@ -127,7 +127,7 @@ func (s *stream) review(ctx context.Context) error {
 		}
 	}
 	// What is in the log already can be captured, whatever the settings are now.
-	for _, f := range slices.Concat(checkSettings(s.conn), checkTables(s.conn, s.selection, now)) {
+	for _, f := range slices.Concat(checkSettings(s.conn), checkTables(s.conn, selected(s.selection, now))) {
 		req.Log.Warn(f.Message)
 	}
 	if reg.FollowsSchema == req.Params.DDL.Mapped && slices.Equal(reg.LeftOut, leftOut) {

@@ -51,7 +51,7 @@ func (g Registrar) Register(ctx context.Context, params *paramfile.File, start S
 	if err != nil {
 		return reg, at, err
 	}
-	if err := g.check(ctx, c, mapping.Of(params), now); err != nil {
+	if err := g.check(ctx, c, selected(mapping.Of(params), now)); err != nil {
 		return reg, at, err
 	}
 	created := c.Now()
@@ -73,9 +73,9 @@ func (g Registrar) Register(ctx context.Context, params *paramfile.File, start S
 	return reg, history.Place, err
 }
 
-func (g Registrar) check(ctx context.Context, c *mysql.Conn, selection mapping.Selection, now *mysql.Catalog) error {
-	faults := []error{checkLog(ctx, c, selection, now), checkWhole(ctx, c, selected(selection, now))}
-	for _, f := range slices.Concat(checkSettings(c), checkTables(c, selection, now)) {
+func (g Registrar) check(ctx context.Context, c *mysql.Conn, tables []*mysql.Table) error {
+	faults := []error{checkLog(ctx, c, tables), checkWhole(ctx, c, tables)}
+	for _, f := range slices.Concat(checkSettings(c), checkTables(c, tables)) {
 		if f.Warning {
 			g.Log.Warn(f.Message)
 		} else {

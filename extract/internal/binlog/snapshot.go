@@ -86,7 +86,7 @@ func (s *snapshot) take(ctx context.Context, workers int) (err error) {
 		return err
 	}
 	switch err = s.stopCommits(ctx); {
-	case mysql.Code(err) == wire.ER_SPECIFIC_ACCESS_DENIED_ERROR && s.rough, mysql.Code(err) == wire.ER_ACCESS_DENIED_ERROR && s.rough:
+	case lacksPrivilege(err) && s.rough:
 		s.log.Info("the tables are read over one connection: more need the RELOAD privilege")
 		for _, w := range s.sessions[1:] {
 			w.Close()

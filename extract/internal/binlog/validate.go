@@ -31,21 +31,22 @@ func (Kind) Validate(ctx context.Context, params *paramfile.File, reg home.Regis
 		return nil, nil, err
 	}
 	selection := mapping.Of(params)
+	every, tables := now.Tables(), selected(selection, now)
 	if all = finding.In(checkTenant(c, params)); !params.Running.Load.Only {
-		all = slices.Concat(all, checkSettings(c), finding.In(checkLog(ctx, c, selection, now)))
+		all = slices.Concat(all, checkSettings(c), finding.In(checkLog(ctx, c, tables)))
 	}
 	for _, rule := range selection.Rules {
 		if rule.Options.Reading.Query == "" {
-			all = append(all, finding.In(checkName(rule, now.Tables(), reg.LeftOut))...)
+			all = append(all, finding.In(checkName(rule, every, reg.LeftOut))...)
 		}
 	}
-	for _, t := range selected(selection, now) {
+	for _, t := range tables {
 		layouts = append(layouts, c.Layout(t))
 	}
 	if params.Running.Load.Snapshot {
-		all = append(all, finding.In(checkLoadable(ctx, c, selected(selection, now)))...)
+		all = append(all, finding.In(checkLoadable(ctx, c, tables))...)
 	}
-	return slices.Concat(all, finding.In(checkWhole(ctx, c, selected(selection, now))), checkTables(c, selection, now)), layouts, nil
+	return slices.Concat(all, finding.In(checkWhole(ctx, c, tables)), checkTables(c, tables)), layouts, nil
 }
 
 func checkWhole(ctx context.Context, c *mysql.Conn, tables []*mysql.Table) error {
@@ -56,13 +57,21 @@ func checkWhole(ctx context.Context, c *mysql.Conn, tables []*mysql.Table) error
 	return errors.Join(faults...)
 }
 
+func lacksPrivilege(err error) bool {
+	return mysql.IsDenied(err) || mysql.Code(err) == wire.ER_SPECIFIC_ACCESS_DENIED_ERROR
+}
+
 // lacking says what to grant, if that is what an error is about.
 func lacking(c *mysql.Conn, err error, privilege string) error {
-	if code := mysql.Code(err); code != wire.ER_SPECIFIC_ACCESS_DENIED_ERROR && code != wire.ER_ACCESS_DENIED_ERROR {
+	if !lacksPrivilege(err) {
 		return err
 	}
 	sql := fmt.Sprintf("GRANT %s ON *.* TO %s", privilege, mysql.Literal(strings.Split(c.User, "@")[0]))
 	return finding.New(sql, "the source's user lacks a privilege: run %s", sql)
+}
+
+func logsUpdates(c *mysql.Conn) bool {
+	return c.Settings["log_slave_updates"] != "OFF" && c.Settings["log_replica_updates"] != "OFF"
 }
 
 var errUnlogged = errors.New("it does not log what it replicates from another server: start it with log_replica_updates")
@@ -88,18 +97,18 @@ func checkSettings(c *mysql.Conn) (all []finding.Finding) {
 }
 
 // checkLog makes sure that the log has the selected tables' changes, and may be read.
-func checkLog(ctx context.Context, c *mysql.Conn, selection mapping.Selection, now *mysql.Catalog) error {
+func checkLog(ctx context.Context, c *mysql.Conn, tables []*mysql.Table) error {
 	status, err := logStatus(ctx, c)
 	if err != nil {
 		return err
 	}
 	only, ignored := status[2], status[3]
-	for _, t := range selected(selection, now) {
+	for _, t := range tables {
 		if only != "" && !slices.Contains(strings.Split(only, ","), t.Name.Schema) || slices.Contains(strings.Split(ignored, ","), t.Name.Schema) {
 			return fmt.Errorf("the source's binlog-do-db or binlog-ignore-db keeps the changes to %s out of its binlog: start it without that, or leave the table out with TABLEEXCLUDE", t.Name)
 		}
 	}
-	if c.Settings["log_slave_updates"] == "OFF" || c.Settings["log_replica_updates"] == "OFF" {
+	if !logsUpdates(c) {
 		if rows, _ := c.Rows(ctx, "SHOW "+replicaWord(c)+" STATUS"); len(rows) > 0 { // it needs the same privilege
 			return fmt.Errorf("the source is a replica, and %w", errUnlogged)
 		}
@@ -118,8 +127,8 @@ func replicaWord(c *mysql.Conn) string {
 	return "SLAVE"
 }
 
-func checkTables(c *mysql.Conn, selection mapping.Selection, now *mysql.Catalog) (all []finding.Finding) {
-	for _, t := range selected(selection, now) {
+func checkTables(c *mysql.Conn, tables []*mysql.Table) (all []finding.Finding) {
+	for _, t := range tables {
 		if t.Unknown != "" {
 			all = append(all, finding.New("", "%s cannot be captured: %s. Leave it out with TABLEEXCLUDE", t.Name, t.Unknown))
 		}
