@@ -7,8 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"os/user"
@@ -75,15 +73,6 @@ func (s *Server) initialize() error {
 	// An upgrade needs the same choice of checksums, whose default has changed.
 	return s.run("initdb", "--pgdata=data", "--username=postgres", "--pwfile=password",
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--data-checksums", "--no-sync")
-}
-
-// FreePort returns a port of loopback that nothing listens on just now.
-func FreePort() (int, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return 0, err
-	}
-	return int(netip.MustParseAddrPort(listener.Addr().String()).Port()), listener.Close()
 }
 
 // WriteFile gives the server a private file. Its data is in the folder "data".
