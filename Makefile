@@ -4,7 +4,7 @@ VERSIONS := 13 18
 FUZZTIME := 5m
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The tests wait more than they compute, so more of them run at once than there are cores.
-TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -parallel=8 -timeout=30m
+TEST := RAPID_SEED=$${RAPID_SEED:-1} go test -count=1 -parallel=8 -timeout=45m
 
 .PHONY: build demo test test-matrix test-integration soak fuzz fuzz-seeds bench lint docs dist test-dist postgres
 

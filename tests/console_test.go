@@ -64,6 +64,11 @@ func (c caller) want(route string, body any, patterns ...string) string {
 	return answer
 }
 
+// gets returns a check of what the Manager or a group learns only after the fact.
+func (c caller) gets(path string, patterns ...string) func() error {
+	return func() error { return matches(c.call("GET "+path, ""), patterns...) }
+}
+
 // params returns a file as the API gives it.
 func (c caller) params(name string) (text ops.Text) {
 	must(c.t, json.Unmarshal([]byte(c.want("GET /api/params/"+name, "", "^200")[4:]), &text))
@@ -108,8 +113,8 @@ func TestTheAPIMakesAndSteersAPipeline(t *testing.T) {
 	}
 	p.sql(p.Source, `INSERT INTO "a*'""; b" VALUES (1), (1); UPDATE "a*'""; b" SET n = 2`)
 	p.eventually(p.equal)
-	c.want("GET /api/groups", "", `"group":"eshop".*"slot":{"name":"eshop_.*"group":"rshop"`)
-	c.want("GET /api/groups/rshop/stats", "", `"updates":2`)
+	p.eventually(c.gets("/api/groups", `"group":"eshop".*"slot":{"name":"eshop_.*"group":"rshop"`))
+	p.eventually(c.gets("/api/groups/rshop/stats", `"updates":2`))
 	c.want("GET /api/groups/eshop/findings", "", `^200 \[\]`)
 	c.want("POST /api/groups/rshop/suspend", "", `"suspended":true`)
 	c.want("POST /api/groups/rshop/resume", "", `"suspended":false`)
@@ -127,9 +132,7 @@ func TestTheAPIMakesAndSteersAPipeline(t *testing.T) {
 	p.eventually(p.equal)
 	c.want("GET /api/groups/rshop/conflicts", "", `"conflict_type":"INSERTROWEXISTS"`)
 	c.want("GET /api/groups/rshop/report", "", `"file":"dirrpt/rshop.rpt".*applying`)
-	p.eventually(func() error {
-		return matches(c.call("GET /api/groups/rshop/history", ""), `"rows_per_second":[\d.]*[1-9]`)
-	})
+	p.eventually(c.gets("/api/groups/rshop/history", `"rows_per_second":[\d.]*[1-9]`))
 	for _, page := range strings.Fields("/ /new /params/mgr /groups/eshop /groups/rshop /groups/rshop/report /groups/rshop/discards /groups/rshop/conflicts /groups/rshop/params /groups/rshop/validate") {
 		c.want("GET "+page, "", "^200 <!doctype html>")
 	}

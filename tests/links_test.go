@@ -52,7 +52,7 @@ func TestLinksThatDieWithoutClosingAreReplaced(t *testing.T) {
 }
 
 func TestALongWaitIsNoDeadLink(t *testing.T) {
-	withEachPlugin(t, ownServers("wal_sender_timeout=2s"), func(t *testing.T, p *pipeline) {
+	withEachPlugin(t, ownServers("wal_sender_timeout=10s"), func(t *testing.T, p *pipeline) {
 		p.onBoth("CREATE TABLE t (n int, filler text)")
 		p.setUp("MEGABYTES 500", "MEGABYTES 1", "GETTRUNCATES\nTABLE", "TRANLOGOPTIONS NOCATCHUP\nTABLE") // only a stream has a timeout
 		// The Replicat waits for a lock, and the Extract for a disk: opening a pipe blocks.

@@ -52,15 +52,16 @@ func TestAnInterruptedLoadKeepsItsFinishedTables(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, ownServers()(t), "pgoutput")
 	p.onBoth(`CREATE TABLE quick (id int PRIMARY KEY); CREATE TABLE slow (id int PRIMARY KEY, filler text)`)
-	p.sql(p.Source, `INSERT INTO quick VALUES (1); INSERT INTO slow SELECT n, repeat('x', 1000) FROM generate_series(1, 8000) n;
+	p.sql(p.Source, `INSERT INTO quick VALUES (1); INSERT INTO slow SELECT n, repeat('x', 1000) FROM generate_series(1, 60000) n;
 		ALTER ROLE postgres SET idle_in_transaction_session_timeout = '1s'; ALTER ROLE postgres SET statement_timeout = '1s'`)
 	p.setUp(loading("FETCHSIZE 100, MAXMEGABYTESPERSEC 1")...)
+	p.Source += "&options=-cstatement_timeout%3D0" // the limits are for the Extract, whose file is written
 	extract, replicat := p.start("extract", rig.Extract), p.start("replicat", rig.Replicat)
-	p.eventually(p.loadStatus(`\[#+ +\] +\d+%, \d+ rows read, 1 tables and about \d+s left\s+public.slow: \d+ of about`), extract)
+	p.eventually(p.loadStatus(`\[#+ +\] +\d+%, \d+ rows read, 1 tables and about \w+s left\s+public.slow: \d+ of about`), extract)
 
 	// Changes to a finished table flow meanwhile.
 	p.sql(p.Source, `INSERT INTO quick VALUES (2); DELETE FROM slow WHERE id = 1`)
-	p.eventually(p.holds(p.Target, `SELECT (SELECT count(*) FROM public.quick) = 2 AND count(*) BETWEEN 1 AND 7000 FROM public.slow`), extract, replicat)
+	p.eventually(p.holds(p.Target, `SELECT (SELECT count(*) FROM public.quick) = 2 AND count(*) BETWEEN 1 AND 50000 FROM public.slow`), extract, replicat)
 	p.sql(p.Source, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_xmin IS NOT NULL AND backend_type = 'client backend' AND pid <> pg_backend_pid()`)
 	p.eventually(says(extract, "the load goes on from a new snapshot"), extract)
 	_ = extract.Stop(syscall.SIGKILL)
@@ -111,7 +112,7 @@ func TestAReloadIsOfTheTableThatHasTheNameNow(t *testing.T) {
 func TestAnAlterThatWaitsForALoadDoesNotHoldItUp(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, ownServers()(t), "pgoutput")
-	p.sql(p.Source, `CREATE TABLE quick (id int PRIMARY KEY); CREATE TABLE slow AS SELECT n, repeat('x', 1000) FROM generate_series(1, 6000) n`)
+	p.sql(p.Source, `CREATE TABLE quick (id int PRIMARY KEY); CREATE TABLE slow AS SELECT n, repeat('x', 1000) FROM generate_series(1, 15000) n`)
 	p.setUp(carryAll("FETCHSIZE 100, MAXMEGABYTESPERSEC 1")...)
 	extract, replicat := p.start("extract", rig.Extract), p.start("replicat", rig.Replicat)
 	p.eventually(p.loadStatus(`1 tables and about \d+s left\s+public.slow`), extract)

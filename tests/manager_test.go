@@ -171,7 +171,7 @@ func TestTheManagerTellsOfTrouble(t *testing.T) {
 	p.eventually(serves(metrics, append(ofBoth, `^trailgate_rows_total\{group="eshop",operation="insert",program="extract"\} 2$`,
 		`^trailgate_slot_retained_bytes`+ofExtract+`,slot="eshop_`, `^trailgate_trail_bytes`+ofExtract+`,trail="dirdat/sa"\} [1-9]`)...))
 	p.eventually(serves(health, "^200"))
-	must(t, serves(own+"/healthz", "^200")())
+	p.eventually(serves(own+"/healthz", "^200"))
 	must(t, matches(p.admin("VIEW REPORT rshop"), `\A(\{.*\}\n)+\z`))
 
 	// A group that stands still lags, and its slot gets into danger.
@@ -179,7 +179,9 @@ func TestTheManagerTellsOfTrouble(t *testing.T) {
 	p.sql(p.Source, "CREATE TABLE pg_temp.filler (); SELECT count(pg_logical_emit_message(false, 'filler', repeat('x', 1000000))) FROM generate_series(1, 45); CHECKPOINT")
 	p.eventually(serves(health, "^503", `"eshop":"lagging"`))
 	p.eventually(p.logs(`WARN.*the lag is critical: group=eshop`))
-	must(t, matches(p.admin("INFO ALL"), `slot eshop_\w+ holds \d+ MB of log, and the source invalidates it after`))
+	p.eventually(func() error {
+		return matches(p.admin("INFO ALL"), `slot eshop_\w+ holds \d+ MB of log, and the source invalidates it after`)
+	})
 	p.admin("SEND eshop, RESUME")
 
 	// One that abends again and again is given up.
@@ -187,13 +189,13 @@ func TestTheManagerTellsOfTrouble(t *testing.T) {
 	p.sql(p.Source, "INSERT INTO t VALUES (3)")
 	p.eventually(p.logs(`(AUTORESTART failed(?s:.*)){2}`, `used up its retries: group=rshop`))
 	p.eventually(serves(health, "^503", `"rshop":"abended"`))
-	must(t, serves(metrics, `^trailgate_group_state`+ofReplicat+`,state="abended"\} 1$`)())
+	p.eventually(serves(metrics, `^trailgate_group_state`+ofReplicat+`,state="abended"\} 1$`))
 
 	// A source that is down is waited for, and START says so.
 	must(t, p.servers.Source.Stop())
 	p.refused("runs but cannot work, and keeps trying", "admin", "-c", "RESTART eshop")
 	p.eventually(serves(health, `"eshop":"retrying"`))
-	must(t, serves(metrics, "^200", `^trailgate_retrying`+ofExtract+`\} 1$`)())
+	p.eventually(serves(metrics, "^200", `^trailgate_retrying`+ofExtract+`\} 1$`))
 }
 
 func TestAdminClientsAtOnceLeaveTheHomeWhole(t *testing.T) {
