@@ -3,7 +3,6 @@ package move
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,12 +73,12 @@ func (m *mover) start(ctx context.Context, g ops.Group) error {
 	}
 }
 
-// stop ends a group, whoever has started it.
+// stop ends a group, whoever has started it. One that abends on the way is like one that had before.
 func (m *mover) stop(ctx context.Context, g ops.Group) error {
 	if !m.runs(g) {
 		return nil
 	}
-	if err := m.admin.Stop(ctx, g); !errors.Is(err, ops.ErrNotRunning) {
+	if err := m.admin.Stop(ctx, g); m.runs(g) {
 		return err
 	}
 	return nil

@@ -21,11 +21,16 @@ type vigil struct {
 
 func (m *mover) beginVigil(ctx context.Context) (v vigil, err error) {
 	v.mover = m
-	if err = m.catchUp(ctx); err != nil {
-		return v, err
-	}
-	reply, err := m.admin.Send(ctx, m.replicat(), control.Request{Verb: control.GetStatus})
-	if v.since = reply.Status.Position; err == nil {
+	// A sequence's sample comes when it will, and may end the Replicat after it has caught up.
+	err = m.supervise(ctx, func(ctx context.Context) error {
+		if err := m.admin.CatchUp(ctx, m.replicat().Name); err != nil {
+			return err
+		}
+		reply, err := m.admin.Send(ctx, m.replicat(), control.Request{Verb: control.GetStatus})
+		v.since = reply.Status.Position
+		return err
+	}, m.showProgress)
+	if err == nil {
 		v.sequences, err = m.origin().readSequences(ctx)
 	}
 	return v, err

@@ -135,7 +135,7 @@ func (m *mover) mend(ctx context.Context, fault error) error {
 	if err := m.insist(ctx, remedy); err != nil {
 		return fmt.Errorf("%w\n  That could not be mended: %w", fault, err)
 	}
-	return m.start(ctx, s.Group)
+	return m.mend(ctx, m.start(ctx, s.Group))
 }
 
 func (m *mover) showProgress(extract control.Status) {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -102,8 +104,7 @@ func (a Admin) Send(ctx context.Context, g Group, request control.Request) (cont
 			return control.Reply{}, fmt.Errorf("%s %w", g, ErrNotRunning)
 		}
 		reply, err := control.Ask(ctx, a.Home, g.Name, request)
-		// For a moment at its start and its end, a process has no socket.
-		if unheard := errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED); unheard && time.Since(begun) < control.Patience {
+		if isStartingOrEnding(err) && time.Since(begun) < control.Patience {
 			continue
 		}
 		if errors.Is(err, control.ErrSilent) {
@@ -114,6 +115,12 @@ func (a Admin) Send(ctx context.Context, g Group, request control.Request) (cont
 		}
 		return reply, err
 	}
+}
+
+// isStartingOrEnding is for the moments in which a process has its lock and no socket, or hangs up on a request.
+func isStartingOrEnding(err error) bool {
+	signs := []error{syscall.ENOENT, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.EPIPE, io.EOF}
+	return slices.ContainsFunc(signs, func(sign error) bool { return errors.Is(err, sign) })
 }
 
 // ErrNotRunning is for a process that cannot be asked or stopped.
