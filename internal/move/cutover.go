@@ -172,6 +172,10 @@ func (m *mover) close(ctx context.Context, v vigil, o CutoverOptions) error {
 	if err := cmp.Or(m.reach(closing), m.stopGroups(ctx)); err != nil {
 		return err
 	}
+	// A Manager could restart a Replicat that is left abended.
+	if err := m.admin.Stop(ctx, m.replicat()); err != nil && !errors.Is(err, ops.ErrNotRunning) {
+		return err
+	}
 	m.leave(ctx)
 	d, err := m.origin().finishSchema(ctx)
 	if err == nil && !o.AcceptSchema {
