@@ -49,7 +49,7 @@ func TestCatchingUpGivesWayToStreamingAndComesBack(t *testing.T) {
 		for _, c := range []struct{ options, want, not string }{
 			{"CATCHUPBYTES 1000000", "catching up failed, so the Extract streams for now", "trying again"},
 			{"CATCHUPBYTES 1000000, NOCATCHUP", "changes=300", "catching up"},
-			{"CATCHUPBYTES 1000000, MAXCATCHUPBYTES 1000", "changes=300", "catching up"},
+			{"CATCHUPBYTES 1000000, MAXCATCHUPBYTES 10", "changes=300", "catching up"},
 		} {
 			must(t, p.Install("GETTRUNCATES\nTABLE", "TRANLOGOPTIONS "+c.options+"\nTABLE"))
 			fill(15)
