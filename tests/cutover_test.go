@@ -210,6 +210,11 @@ func TestACutoverRefusesTablesThatHaveLeftTheSelection(t *testing.T) {
 	p.syncOnce("--tables=public.renamed", "--tables=public.unwanted", "--tables=public.whole")
 	p.sql(p.Source, `ALTER TABLE renamed RENAME TO stale; INSERT INTO stale VALUES (1); ALTER TABLE whole DETACH PARTITION detached; ALTER TABLE unwanted RENAME TO dropped`)
 	p.run("sync", "--once")
+	for range 2 { // the stream passes the old names, and they are forgotten
+		p.sql(p.Source, "INSERT INTO never SELECT count(*) FROM never")
+		p.run("extract", "emove", "--once")
+	}
+	p.admin("VALIDATE emove")
 	p.sql(p.Target, "DROP TABLE dropped")
 	const tables = ":\n    public.detached\n    public.stale\n"
 	p.refused("--accept-schema"+tables+"The cutover has not been made", "cutover", "--quiet-for=0s")

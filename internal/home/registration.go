@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trailgate/trailgate/paramfile"
 	"github.com/trailgate/trailgate/trail"
 )
 
@@ -25,9 +26,10 @@ type Registration struct {
 	FormerSystems []string `json:"former_systems,omitempty"`
 	// Successor is the server on which an unfinished NEWSOURCE may have made the slot.
 	Successor string `json:"successor,omitempty"`
-	// FollowsSchema is set once the event triggers serve the group. LeftOut are then the
-	// names in COLSEXCEPT that have been found to be those of columns.
+	// FollowsSchema is set once the event triggers serve the group. Matched are then the patterns in TABLE that
+	// have been found to match tables, and LeftOut the names in COLSEXCEPT that have been found to be those of columns.
 	FollowsSchema bool     `json:"follows_schema,omitempty"`
+	Matched       []string `json:"matched,omitempty"`
 	LeftOut       []string `json:"left_out,omitempty"`
 	// Tables are the database's as they were last seen, then their former states.
 	Tables []KnownTable `json:"tables,omitempty"`
@@ -41,6 +43,28 @@ const Binlog = "binlog"
 
 // ReadsBinlog reports whether it is such a one.
 func (r Registration) ReadsBinlog() bool { return r.Plugin == Binlog }
+
+// NoteNames is for statements that have passed their checks. A file that follows the schema may go on
+// naming their tables and columns after the source has renamed or dropped them.
+func (r *Registration) NoteNames(rules []paramfile.Rule) (changed bool) {
+	var matched, leftOut []string
+	if !r.FollowsSchema {
+		rules = nil
+	}
+	for _, rule := range rules {
+		if matched = append(matched, rule.Source.String()); rule.Options.Except {
+			leftOut = append(leftOut, rule.Options.Columns...)
+		}
+	}
+	changed = !slices.Equal(matched, r.Matched) || !slices.Equal(leftOut, r.LeftOut)
+	r.Matched, r.LeftOut = matched, leftOut
+	return changed
+}
+
+// HasMatched reports whether NoteNames has a pattern.
+func (r Registration) HasMatched(p paramfile.Pattern) bool {
+	return slices.Contains(r.Matched, p.String())
+}
 
 // KnownTable is what reading a table's changes depends on.
 type KnownTable struct {

@@ -58,16 +58,16 @@ func checkTenant(c *mysql.Conn, params *paramfile.File) error {
 }
 
 // checkName refuses a statement that matches nothing, or a COLSEXCEPT that hides nothing: either is a typing mistake more often than not.
-func checkName(rule paramfile.Rule, tables []*mysql.Table, leftOut []string) error {
+func checkName(rule paramfile.Rule, tables []*mysql.Table, reg home.Registration) error {
 	tables = slices.DeleteFunc(slices.Clone(tables), func(t *mysql.Table) bool { return !mapping.Selects(rule.Source, t.Name) })
-	if len(tables) == 0 {
+	if len(tables) == 0 && !reg.HasMatched(rule.Source) {
 		return fmt.Errorf("%s: TABLE %s matches no table that the source shows this user: create the table, correct the name, which is database.table, or grant SELECT on it", rule.Where, rule.Source)
 	}
 	for _, name := range rule.Options.Columns {
 		has := func(t *mysql.Table) bool {
 			return t.Unknown != "" || slices.ContainsFunc(t.Columns, func(c mysql.Column) bool { return c.Name == name })
 		}
-		if rule.Options.Except && !slices.Contains(leftOut, name) && !slices.ContainsFunc(tables, has) {
+		if rule.Options.Except && !slices.Contains(reg.LeftOut, name) && !slices.ContainsFunc(tables, has) {
 			return fmt.Errorf("%s: COLSEXCEPT names %q, and no table of that statement has such a column: correct the name, which folds to lower case unless it is in double quotes", rule.Where, name)
 		}
 	}

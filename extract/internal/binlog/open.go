@@ -116,24 +116,21 @@ func (s *stream) review(ctx context.Context) error {
 	if err = cmp.Or(err, checkTenant(s.conn, req.Params)); err != nil {
 		return err
 	}
-	var leftOut []string
 	tables := slices.Concat(now.Tables(), s.log.catalog.Tables())
 	for _, rule := range s.selection.Rules {
-		if err := checkName(rule, tables, reg.LeftOut); err != nil {
+		if err := checkName(rule, tables, *reg); err != nil {
 			return err
-		}
-		if rule.Options.Except && req.Params.DDL.Mapped {
-			leftOut = append(leftOut, rule.Options.Columns...)
 		}
 	}
 	// What is in the log already can be captured, whatever the settings are now.
 	for _, f := range slices.Concat(checkSettings(s.conn), checkTables(s.conn, selected(s.selection, now))) {
 		req.Log.Warn(f.Message)
 	}
-	if reg.FollowsSchema == req.Params.DDL.Mapped && slices.Equal(reg.LeftOut, leftOut) {
+	followed := reg.FollowsSchema
+	reg.FollowsSchema = req.Params.DDL.Mapped
+	if !reg.NoteNames(s.selection.Rules) && followed == reg.FollowsSchema {
 		return nil
 	}
-	reg.FollowsSchema, reg.LeftOut = req.Params.DDL.Mapped, leftOut
 	return req.Remember()
 }
 

@@ -37,7 +37,7 @@ func (Kind) Validate(ctx context.Context, params *paramfile.File, reg home.Regis
 	}
 	for _, rule := range selection.Rules {
 		if rule.Options.Reading.Query == "" {
-			all = append(all, finding.In(checkName(rule, every, reg.LeftOut))...)
+			all = append(all, finding.In(checkName(rule, every, reg))...)
 		}
 	}
 	for _, t := range tables {

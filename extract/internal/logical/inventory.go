@@ -27,6 +27,14 @@ type inventory struct {
 	former home.Registration
 }
 
+// withFormerNames lets a file that follows the schema go on naming a table or column that the source has renamed or dropped.
+func (inv inventory) withFormerNames(reg home.Registration) inventory {
+	if reg.FollowsSchema {
+		inv.former = reg
+	}
+	return inv
+}
+
 func (s *server) inventory(ctx context.Context, selection mapping.Selection, plugin string) (inventory, error) {
 	all, err := catalog.Relations(ctx, s.SQL)
 	inv := inventory{all: all, byName: map[trail.Name]*catalog.Relation{}, selection: selection, engine: s.engine, plugin: plugin}
@@ -87,7 +95,7 @@ func (s *server) checkName(ctx context.Context, inv inventory, rule paramfile.Ru
 	if slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
 		return s.checkColumns(ctx, inv, rule)
 	}
-	if slices.ContainsFunc(inv.former.Tables, func(t home.KnownTable) bool { return mapping.Selects(rule.Source, t.Name) }) {
+	if inv.former.HasMatched(rule.Source) || slices.ContainsFunc(inv.former.Tables, func(t home.KnownTable) bool { return mapping.Selects(rule.Source, t.Name) }) {
 		return nil
 	}
 	schema, table := rule.Source.Expand("*", "*")
@@ -134,9 +142,9 @@ func (s *stream) checkTables(ctx context.Context) error {
 	defer func() { s.nextCheck = time.Now().Add(checkInterval) }()
 	inv, err := s.inventory(ctx, s.selection, s.start.Plugin)
 	if err == nil && first && (s.request.First || !s.followsSchema) {
-		err = s.checkNames(ctx, s.withFormerNames(inv)) // only at the start: a table dropped later has nothing more to capture
-		if err == nil {
-			err = s.rememberLeftOut()
+		err = s.checkNames(ctx, inv.withFormerNames(*s.request.Registration)) // only at the start: a table dropped later has nothing more to capture
+		if err == nil && s.request.Registration.NoteNames(s.selection.Rules) {
+			err = s.request.Remember()
 		}
 	}
 	if err == nil {

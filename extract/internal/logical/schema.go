@@ -3,7 +3,6 @@ package logical
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/ddl"
@@ -67,28 +66,6 @@ func (s *stream) checkFollowing(ctx context.Context) error {
 			"To go on, run ALTER EVENT TRIGGER ... ENABLE ALWAYS on all three or, if one is gone, DROP SCHEMA IF EXISTS trailgate_ddl CASCADE, and start once without the DDL parameter")
 	}
 	return err
-}
-
-// withFormerNames lets a file go on naming a table or column that the source has renamed or dropped: the stream has yet to get there.
-func (s *stream) withFormerNames(inv inventory) inventory {
-	if s.followsSchema {
-		inv.former = *s.request.Registration
-	}
-	return inv
-}
-
-func (s *stream) rememberLeftOut() error {
-	var names []string
-	for _, rule := range s.selection.Rules {
-		if rule.Options.Except && s.followsSchema {
-			names = append(names, rule.Options.Columns...)
-		}
-	}
-	if slices.Equal(names, s.request.Registration.LeftOut) {
-		return nil
-	}
-	s.request.Registration.LeftOut = names
-	return s.request.Remember()
 }
 
 // FollowsSchema implements source.Stream.

@@ -42,7 +42,7 @@ func (engines Engines) Validate(ctx context.Context, params *paramfile.File, reg
 	}
 	all = append(all, finding.In(CheckOrigins(&params.Running.Loops, reg.Plugin))...)
 	for _, rule := range inv.selection.Rules {
-		all = append(all, finding.In(s.checkName(ctx, inv, rule))...)
+		all = append(all, finding.In(s.checkName(ctx, inv.withFormerNames(reg), rule))...)
 	}
 	more, err := s.validateTables(ctx, inv, params, reg)
 	if err == nil {
