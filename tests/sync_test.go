@@ -298,6 +298,20 @@ func TestASyncIntoTablesThatExist(t *testing.T) {
 	}
 }
 
+// The cancelling stands for a deadlock with the Replicat, which goes on meanwhile.
+func TestASyncAnalyzesAgainIfThatIsUpset(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, ownServers()(t), `CREATE TABLE t (id int); INSERT INTO t VALUES (1)`)
+	p.sql(p.Target, `CREATE TABLE t (id int)`)
+	inTheWay := p.session(p.Target)
+	inTheWay("BEGIN; LOCK t IN SHARE UPDATE EXCLUSIVE MODE")
+	sync := p.start(p.syncArgs("--data-only")...)
+	p.eventually(p.holds(p.Target, `SELECT count(pg_cancel_backend(pid)) > 0 FROM pg_stat_activity WHERE query LIKE 'ANALYZE%' AND wait_event_type = 'Lock'`), sync)
+	inTheWay("ROLLBACK")
+	p.eventually(says(sync, following), sync)
+	p.wantSQL(p.Target, "SELECT count(*) FROM pg_stats WHERE tablename = 't'", "1")
+}
+
 func TestASyncKilledInItsSetUpBeginsAgain(t *testing.T) {
 	t.Parallel()
 	p := newMove(t, ownServers()(t), `CREATE TABLE a (id int, old int); CREATE TABLE b (id int); INSERT INTO a VALUES (1, 2)`)

@@ -189,7 +189,10 @@ func (m *mover) load(ctx context.Context) error {
 		return m.completeForNow(ctx)
 	}
 	m.say("The target has the rows and their indexes.")
-	if err := inOrder(ctx, m.analyze, m.completeForNow); err != nil {
+	if err := m.insist(ctx, m.analyze); err != nil {
+		return err
+	}
+	if err := m.completeForNow(ctx); err != nil {
 		return err
 	}
 	return m.reach(built)
