@@ -116,8 +116,8 @@ func (w *written) use(ctx context.Context, conn *pgx.Conn, random *rand.Rand) er
 func (w *written) coversAll() error {
 	w.Lock()
 	defer w.Unlock()
-	if slices.Contains(w.latest[:], "") {
-		return errors.New("a profile has not been written")
+	if slices.Contains(w.latest[:], "") || slices.Min(w.hits[:]) < 30 {
+		return errors.New("a row has hardly been written")
 	}
 	return nil
 }
@@ -224,14 +224,12 @@ func TestSitesConvergeThoughGroupsAreKilled(t *testing.T) {
 				}
 				// However slow the machine, the users go on until there is something to tell.
 				p.eventually(w.coversAll, m.running...)
-				for _, address := range m.addresses {
-					p.eventually(p.holds(address, "SELECT count(DISTINCT resolution) = 2 FROM trailgate.conflicts"), m.running...)
-				}
 				stop()
 				p.eventually(func() error { return m.has(w) }, m.running...)
 				p.eventually(m.rests, m.running...)
 				must(t, m.has(w))
 				for site, address := range m.addresses {
+					p.eventually(p.holds(address, "SELECT count(DISTINCT resolution) = 2 FROM trailgate.conflicts"))
 					t.Logf("seed %d: %d faults, and at %s %s conflicts", seed, turn, site, strings.TrimSpace(p.sql(address, "SELECT count(*) FROM trailgate.conflicts")))
 				}
 			})
