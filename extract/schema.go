@@ -35,6 +35,9 @@ func (l *loader) redefine(ctx context.Context, rec *trail.Record, stream source.
 	if taking := l.sorter.taking(); !pending && !taking.Takes(change.Before) && !taking.Takes(change.After) {
 		return nil
 	}
+	if was && !is && change.After != nil {
+		l.log.Warn("a table is no longer captured, since no TABLE statement selects it now: to go on with it, add one and run RELOAD TABLE", "table", change.After.Name, "was", change.Before.Name)
+	}
 	if p.Replaces = p.Replaces || !pending && change.Filled && was; was && change.After != nil {
 		if err := l.makeWay(change.Before, p.Replaces); err != nil {
 			return err

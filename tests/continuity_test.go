@@ -140,6 +140,22 @@ func TestAnInterruptedNewSourceCanBeRepeated(t *testing.T) {
 	})
 }
 
+func TestANewSourceMayLackATableThatTheOldOneHasDropped(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, ownServers()(t), "pgoutput")
+	p.useProxies()
+	p.onBoth("CREATE TABLE t (n int); CREATE TABLE gone (n int)")
+	p.setUp("TABLE public.*;", "DDL INCLUDE MAPPED\nTABLE public.t;\nTABLE public.gone;")
+	p.sql(p.Source, "DROP TABLE gone")
+	p.catchUp()
+	standby := p.another(p.servers.Source.Standby(t.Context(), "standby"))
+	must(t, standby.Promote())
+	p.moveSource(standby)
+	p.run(newSource...)
+	p.sql(p.Source, "INSERT INTO t VALUES (1)")
+	p.catchUp()
+}
+
 func TestPreparedTransactionsArriveWhenTheyCommit(t *testing.T) {
 	withEachPlugin(t, ownServers(), func(t *testing.T, p *pipeline) {
 		p.withOneTable()

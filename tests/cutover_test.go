@@ -232,3 +232,16 @@ func TestThereIsNoWayBackToATableOfWhichAPartitionIsLeftOut(t *testing.T) {
 	p.run("cutover", "--quiet-for=0s")
 	p.wantSQL(p.Source, "TABLE archive", "2")
 }
+
+func TestAWayBackSaysWhichStatementIsForATableThatHasGone(t *testing.T) {
+	t.Parallel()
+	p := newMove(t, shared, `CREATE TABLE kept (id int PRIMARY KEY); CREATE TABLE gone (id int PRIMARY KEY)`)
+	p.syncOnce("--tables=public.kept", "--tables=public.gone")
+	p.sql(p.Source, "DROP TABLE gone")
+	p.run("sync", "--once")
+	p.refused("TABLE public.gone matches no table of the target: remove that statement", "cutover", "--reverse", "--quiet-for=0s")
+	const params = "dirprm/emove.prm"
+	p.put(params, strings.Replace(p.readFile(filepath.Join(p.Home, params)), "TABLE public.gone;\n", "", 1))
+	p.run("cutover", "--reverse", "--quiet-for=0s")
+	p.run("cutover", "--quiet-for=0s")
+}

@@ -141,6 +141,7 @@ func TestAVersion1SchemaHistoryOpensWhole(t *testing.T) {
 	h, orders, carts := Home("testdata/v1"), trail.Name{Schema: "shop", Table: "orders"}, trail.Name{Schema: "shop", Table: "carts"}
 	checkRecord(t, h.Registrations(), "emy", Registration{
 		Plugin: Binlog, Server: Server{Kind: "mysql", System: first}, Since: trail.CommitID{Epoch: 1, LSN: 47}, Serving: second, ByGTID: true,
+		FollowsSchema: true, Matched: []string{"shop.*"}, LeftOut: []string{"secret"},
 	})
 	want := History{
 		Place:     Place{ByGTID: true, GTIDs: first + ":1-23", Server: second, File: "binlog.000042", Offset: 1187, Began: 1772375400},

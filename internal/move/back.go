@@ -35,6 +35,7 @@ func (m *mover) planBack(ctx context.Context) (*mover, *plan, error) {
 	version, err := back.source.version(ctx)
 	if p.yugabyte.source = version.IsYugabyte(); err == nil {
 		err = inOrder(ctx,
+			m.checkStatements,
 			func(context.Context) (err error) { s.Tables, err = m.plainPatterns(); return err },
 			func(ctx context.Context) error { return back.chooseName(ctx, "back") },
 			func(ctx context.Context) error { return back.checkPatterns(ctx, p) },
@@ -46,6 +47,18 @@ func (m *mover) planBack(ctx context.Context) (*mover, *plan, error) {
 		return nil, nil, fmt.Errorf("there can be no way back: %w", err)
 	}
 	return back, p, nil
+}
+
+// checkStatements refuses one whose tables have gone. The way there lets it stay, but a new Extract would not.
+func (m *mover) checkStatements(ctx context.Context) error {
+	s, err := m.targetScope(ctx)
+	if err != nil {
+		return err
+	}
+	if r, found := s.idleRule(); found {
+		return fmt.Errorf("%s: TABLE %s matches no table of the target: remove that statement", r.Where, r.Source)
+	}
+	return nil
 }
 
 // plainPatterns returns those of the Extract's file, which may have been edited. What

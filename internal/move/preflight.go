@@ -106,10 +106,8 @@ func (s scope) check(named []trail.Name, advice string) error {
 	if len(s.all) == 0 {
 		return errors.New("the source has no tables: check the database's name in --from, and that --from and --to are not swapped")
 	}
-	for _, r := range s.Rules {
-		if !slices.ContainsFunc(s.all, func(t catalog.Relation) bool { return mapping.Selects(r.Source, t.Name) }) {
-			return fmt.Errorf("--tables %s matches no table of the source: %s", r.Source, advice)
-		}
+	if r, found := s.idleRule(); found {
+		return fmt.Errorf("--tables %s matches no table of the source: %s", r.Source, advice)
 	}
 	for _, excluded := range s.Excludes {
 		if !slices.ContainsFunc(named, func(name trail.Name) bool { return mapping.Selects(excluded, name) }) {

@@ -190,3 +190,13 @@ func (m *mover) readBoth(ctx context.Context, snapshot string) (wanted blueprint
 	err = both.Wait()
 	return wanted, have, err
 }
+
+// idleRule finds a statement that matches no table.
+func (s scope) idleRule() (paramfile.Rule, bool) {
+	for _, r := range s.Rules {
+		if !slices.ContainsFunc(s.all, func(t catalog.Relation) bool { return mapping.Selects(r.Source, t.Name) }) {
+			return r, true
+		}
+	}
+	return paramfile.Rule{}, false
+}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/catalog"
+	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/home"
 	"github.com/trailgate/trailgate/internal/mapping"
 	"github.com/trailgate/trailgate/internal/mysql"
@@ -55,6 +57,16 @@ func checkTenant(c *mysql.Conn, params *paramfile.File) error {
 		return nil
 	}
 	return fmt.Errorf("%s names tables of tenant %s, and its user is of tenant %q: an Extract reads one tenant, so correct the one or the other", params.Name, named, c.Tenant())
+}
+
+// vanished is given the tables that the source has now.
+func vanished(selection mapping.Selection, tables []*mysql.Table, reg home.Registration) (warnings []finding.Finding) {
+	for _, rule := range selection.Rules {
+		if reg.HasMatched(rule.Source) && !slices.ContainsFunc(tables, func(t *mysql.Table) bool { return mapping.Selects(rule.Source, t.Name) }) {
+			warnings = append(warnings, source.Vanished(rule))
+		}
+	}
+	return warnings
 }
 
 // checkName refuses a statement that matches nothing, or a COLSEXCEPT that hides nothing: either is a typing mistake more often than not.

@@ -123,7 +123,7 @@ func (s *stream) review(ctx context.Context) error {
 		}
 	}
 	// What is in the log already can be captured, whatever the settings are now.
-	for _, f := range slices.Concat(checkSettings(s.conn), checkTables(s.conn, selected(s.selection, now))) {
+	for _, f := range slices.Concat(vanished(s.selection, now.Tables(), *reg), checkSettings(s.conn), checkTables(s.conn, selected(s.selection, now))) {
 		req.Log.Warn(f.Message)
 	}
 	followed := reg.FollowsSchema

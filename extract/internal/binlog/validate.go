@@ -46,7 +46,7 @@ func (Kind) Validate(ctx context.Context, params *paramfile.File, reg home.Regis
 	if params.Running.Load.Snapshot {
 		all = append(all, finding.In(checkLoadable(ctx, c, tables))...)
 	}
-	return slices.Concat(all, finding.In(checkWhole(ctx, c, tables)), checkTables(c, tables)), layouts, nil
+	return slices.Concat(all, vanished(selection, every, reg), finding.In(checkWhole(ctx, c, tables)), checkTables(c, tables)), layouts, nil
 }
 
 func checkWhole(ctx context.Context, c *mysql.Conn, tables []*mysql.Table) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trailgate/trailgate/extract/internal/source"
 	"github.com/trailgate/trailgate/internal/catalog"
 	"github.com/trailgate/trailgate/internal/finding"
 	"github.com/trailgate/trailgate/internal/home"
@@ -80,6 +81,23 @@ func (inv inventory) obstacles() (all []finding.Finding) {
 	return all
 }
 
+func (inv inventory) matches(rule paramfile.Rule) bool {
+	return slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) })
+}
+
+func (inv inventory) hasMatched(rule paramfile.Rule) bool {
+	return inv.former.HasMatched(rule.Source) || slices.ContainsFunc(inv.former.Tables, func(t home.KnownTable) bool { return mapping.Selects(rule.Source, t.Name) })
+}
+
+func (inv inventory) vanished() (warnings []finding.Finding) {
+	for _, rule := range inv.selection.Rules {
+		if !inv.matches(rule) && inv.hasMatched(rule) {
+			warnings = append(warnings, source.Vanished(rule))
+		}
+	}
+	return warnings
+}
+
 func (s *server) checkNames(ctx context.Context, inv inventory) error {
 	for _, rule := range inv.selection.Rules {
 		if err := s.checkName(ctx, inv, rule); err != nil {
@@ -92,11 +110,8 @@ func (s *server) checkNames(ctx context.Context, inv inventory) error {
 // checkName refuses a TABLE statement that matches nothing: it is a typing
 // mistake more often than not, and would capture nothing without a word.
 func (s *server) checkName(ctx context.Context, inv inventory, rule paramfile.Rule) error {
-	if slices.ContainsFunc(inv.all, func(r catalog.Relation) bool { return mapping.Selects(rule.Source, r.Name) }) {
+	if inv.matches(rule) || inv.hasMatched(rule) {
 		return s.checkColumns(ctx, inv, rule)
-	}
-	if inv.former.HasMatched(rule.Source) || slices.ContainsFunc(inv.former.Tables, func(t home.KnownTable) bool { return mapping.Selects(rule.Source, t.Name) }) {
-		return nil
 	}
 	schema, table := rule.Source.Expand("*", "*")
 	kind, err := catalog.OtherKind(ctx, s.SQL, trail.Name{Schema: schema, Table: table})
@@ -142,10 +157,7 @@ func (s *stream) checkTables(ctx context.Context) error {
 	defer func() { s.nextCheck = time.Now().Add(checkInterval) }()
 	inv, err := s.inventory(ctx, s.selection, s.start.Plugin)
 	if err == nil && first && (s.request.First || !s.followsSchema) {
-		err = s.checkNames(ctx, inv.withFormerNames(*s.request.Registration)) // only at the start: a table dropped later has nothing more to capture
-		if err == nil && s.request.Registration.NoteNames(s.selection.Rules) {
-			err = s.request.Remember()
-		}
+		err = s.reviewNames(ctx, inv) // only at the start: a table dropped later has nothing more to capture
 	}
 	if err == nil {
 		err = s.slot.Review(ctx, inv.selected())
@@ -160,4 +172,18 @@ func (s *stream) checkTables(ctx context.Context) error {
 		return err
 	}
 	return s.keepHeartbeat(ctx, inv)
+}
+
+func (s *stream) reviewNames(ctx context.Context, inv inventory) error {
+	inv = inv.withFormerNames(*s.request.Registration)
+	if err := s.checkNames(ctx, inv); err != nil {
+		return err
+	}
+	for _, warning := range inv.vanished() {
+		s.Log.Warn(warning.Message)
+	}
+	if !s.request.Registration.NoteNames(s.selection.Rules) {
+		return nil
+	}
+	return s.request.Remember()
 }

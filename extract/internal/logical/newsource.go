@@ -25,7 +25,7 @@ func (r Registrar) NewSource(ctx context.Context, reg home.Registration, end Tra
 	if err != nil {
 		return reg, false, err
 	}
-	if err := s.checkNames(ctx, inv); err != nil {
+	if err := s.checkNames(ctx, inv.withFormerNames(reg)); err != nil {
 		return reg, false, err
 	}
 	publications, err := publicationsOf(params, reg.Publication, reg.Plugin)

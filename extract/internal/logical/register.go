@@ -105,6 +105,7 @@ func (r Registrar) create(ctx context.Context, s *server, reg *home.Registration
 			return err
 		}
 	}
+	reg.NoteNames(inv.selection.Rules)
 	if err := s.SQL.QueryRow(ctx, `SELECT now()`).Scan(&reg.Created); err != nil {
 		return err
 	}

@@ -41,9 +41,11 @@ func (engines Engines) Validate(ctx context.Context, params *paramfile.File, reg
 		return all, nil, err
 	}
 	all = append(all, finding.In(CheckOrigins(&params.Running.Loops, reg.Plugin))...)
+	inv = inv.withFormerNames(reg)
 	for _, rule := range inv.selection.Rules {
-		all = append(all, finding.In(s.checkName(ctx, inv.withFormerNames(reg), rule))...)
+		all = append(all, finding.In(s.checkName(ctx, inv, rule))...)
 	}
+	all = append(all, inv.vanished()...)
 	more, err := s.validateTables(ctx, inv, params, reg)
 	if err == nil {
 		layouts, err = s.layouts(ctx, inv)
