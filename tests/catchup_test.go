@@ -46,10 +46,13 @@ func TestCatchingUpGivesWayToStreamingAndComesBack(t *testing.T) {
 			p.sql(p.Source, fmt.Sprintf("DO $$BEGIN FOR i IN 1..%d LOOP INSERT INTO t SELECT i, repeat('x', 5000) FROM generate_series(1, 20); COMMIT; END LOOP; END$$", transactions))
 		}
 		p.setUp()
+		// This holds the slot's restart point back. Otherwise the server may put it so close that a stretch keeps within any limit.
+		open := p.session(p.Source)
+		open("BEGIN; INSERT INTO t VALUES (0)")
 		for _, c := range []struct{ options, want, not string }{
 			{"CATCHUPBYTES 1000000", "catching up failed, so the Extract streams for now", "trying again"},
 			{"CATCHUPBYTES 1000000, NOCATCHUP", "changes=300", "catching up"},
-			{"CATCHUPBYTES 1000000, MAXCATCHUPBYTES 10", "changes=300", "catching up"},
+			{"CATCHUPBYTES 1000000, MAXCATCHUPBYTES 1000000", "changes=300", "catching up"},
 		} {
 			must(t, p.Install("GETTRUNCATES\nTABLE", "TRANLOGOPTIONS "+c.options+"\nTABLE"))
 			fill(15)
@@ -57,6 +60,7 @@ func TestCatchingUpGivesWayToStreamingAndComesBack(t *testing.T) {
 				t.Errorf("%s gave:\n%s", c.options, out)
 			}
 		}
+		open("ROLLBACK")
 
 		p.sql(p.Source, "CREATE ROLE plain LOGIN REPLICATION PASSWORD 'p'; ALTER ROLE plain SET temp_file_limit = -1")
 		must(t, p.Install("GETTRUNCATES\nTABLE", "USERID plain, PASSWORD p\nTRANLOGOPTIONS CATCHUPBYTES 1000000\nTABLE"))
