@@ -138,7 +138,12 @@ func TestASyncUnderWritesAndSchemaChangesOutlastsKills(t *testing.T) {
 	p.eventually(p.holds(p.Target, `SELECT count(*) BETWEEN 1 AND 90000 FROM pgbench_accounts`), sync)
 	p.kill(sync)
 	sync = p.start(p.syncArgs("--max-mb-per-sec=1000")...)
+	// On a slow machine, some table would always be altered again before its load has ended.
+	respite := time.AfterFunc(20*time.Second, stopAltering)
 	p.eventually(says(sync, following), sync)
+	if !respite.Stop() {
+		stopAltering = p.alterAllAlong()
+	}
 	p.refused("the source is still being written to", "cutover")
 	p.kill(sync)
 	p.sql(p.Source, "ALTER TABLE numbered ADD missed serial")
